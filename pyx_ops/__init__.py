@@ -1,0 +1,41 @@
+"""Fast, exact spatial and sequence operators for NumPy arrays, each with its gradient."""
+
+from importlib.util import find_spec
+
+if find_spec("pyx_ops._cache") is None:
+    raise ImportError(
+        f"pyx_ops was imported from its source tree, {__path__[0]}, where it is not compiled. "
+        "Start Python in another directory to use the installed package, or run "
+        "`pip install -e .` to compile this one."
+    )
+
+from pyx_ops import testing
+from pyx_ops._config import __version__, show_config
+from pyx_ops._lod import LoDTensor
+from pyx_ops._ops.crop import crop, crop_backward
+from pyx_ops._ops.pool import max_pool, max_pool_backward
+from pyx_ops._ops.resize import resize, resize_backward, trilinear_interp, trilinear_interp_backward
+from pyx_ops._ops.sequence import sequence_expand_as, sequence_expand_as_backward
+from pyx_ops._ops.unpool import max_unpool, max_unpool_backward
+from pyx_ops._threads import get_num_threads, set_num_threads
+
+__all__ = [
+    "LoDTensor",
+    "__version__",
+    "crop",
+    "crop_backward",
+    "get_num_threads",
+    "max_pool",
+    "max_pool_backward",
+    "max_unpool",
+    "max_unpool_backward",
+    "resize",
+    "resize_backward",
+    "sequence_expand_as",
+    "sequence_expand_as_backward",
+    "set_num_threads",
+    "show_config",
+    "testing",
+    "trilinear_interp",
+    "trilinear_interp_backward",
+]

@@ -1,0 +1,98 @@
+"""The one cache of plans and prepared kernels, bounded in entries and in bytes.
+
+It takes no lock, which a fork could leave held: keys hash and compare without running Python
+code, so the GIL makes every update atomic.
+"""
+
+cimport numpy as cnp
+
+import functools
+
+cnp.import_array()
+
+cdef Py_ssize_t MAX_ENTRIES = 1024
+cdef Py_ssize_t MAX_BYTES = 64 << 20
+cdef int MAX_NESTING = 4
+cdef int MAX_ARRAY_SIZE = 128
+
+cdef dict entries = {}  # key: (value, bytes), oldest first
+cdef Py_ssize_t held_bytes = 0
+cdef object UNCACHEABLE = object()
+
+
+cdef class Key:
+    """Base of immutable objects that may stand in a cache key by identity."""
+
+
+cdef object freeze(value, int depth):
+    # Python holds 2, 2.0 and True equal, but only one of them is a size: tag all but int.
+    kind = type(value)
+    if kind is int or kind is str or kind is bytes or value is None or isinstance(value, Key):
+        return value
+    if kind is tuple or kind is list:
+        return freeze_items(tuple(value), depth + 1) if depth < MAX_NESTING else UNCACHEABLE
+    if kind is bool or kind is float or kind is type or isinstance(value, (cnp.dtype, cnp.number)):
+        return kind, value
+    if kind is cnp.ndarray and value.size <= MAX_ARRAY_SIZE and value.dtype.kind in "iuf":
+        return kind, value.dtype, value.shape, value.tobytes()
+    return UNCACHEABLE
+
+
+cdef object freeze_items(tuple items, int depth):
+    for item in items:
+        if type(item) is not int:
+            break
+    else:
+        return items
+    cdef list frozen = []
+    for item in items:
+        item = freeze(item, depth)
+        if item is UNCACHEABLE:
+            return UNCACHEABLE
+        frozen.append(item)
+    return tuple(frozen)
+
+
+cdef remember(key, value, Py_ssize_t nbytes):
+    global held_bytes
+    if nbytes > MAX_BYTES or key in entries:
+        return
+    entries[key] = value, nbytes
+    held_bytes += nbytes
+    while held_bytes > MAX_BYTES or len(entries) > MAX_ENTRIES:
+        evicted = entries.pop(next(iter(entries)))
+        held_bytes -= <Py_ssize_t>evicted[1]
+
+
+cdef class cached:
+    """Decorate a pure function of positional arguments. A result's `nbytes` is its cost."""
+
+    cdef object build
+    cdef dict __dict__
+
+    def __init__(self, build):
+        self.build = build
+        functools.update_wrapper(self, build)
+
+    def __call__(self, *arguments):
+        frozen = freeze_items(arguments, 0)
+        if frozen is UNCACHEABLE:
+            return self.build(*arguments)
+        key = self.build, frozen
+        entry = entries.get(key)
+        if entry is not None:
+            return (<tuple>entry)[0]
+        value = self.build(*arguments)
+        remember(key, value, getattr(value, "nbytes", 0))
+        return value
+
+
+def clear():
+    global held_bytes
+    entries.clear()
+    held_bytes = 0
+
+
+def usage():
+    """Return the entries and the bytes held."""
+    return len(entries), held_bytes

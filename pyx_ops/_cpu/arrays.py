@@ -1,0 +1,56 @@
+"""NumPy arrays into and out of kernels."""
+
+from typing import Any
+
+import numpy as np
+
+from pyx_ops._plans import layout
+from pyx_ops._plans.layout import Layout
+from pyx_ops._types import Array, Shape
+
+
+def as_array(value: Any, name: str) -> Array:
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost: pass {name}.filled()")
+    return np.asarray(value)
+
+
+def made_dense(array: Array, order: Shape) -> Array:
+    """Return `array` if it is dense in `order`, or else a copy that is."""
+    wanted = layout.dense(array.shape, array.dtype, order)
+    if wanted.matches(array.strides):
+        return array
+    copy = target(wanted, None)
+    np.copyto(copy, array)
+    return copy
+
+
+def target(wanted: Layout, out: Any, *inputs: Any) -> Array:
+    """Return the array for a kernel to write: `out` where that is safe, or else a new one."""
+    if out is not None:
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out must be a NumPy array, got {type(out).__name__}")
+        wanted.check_out(as_array(out, "out").shape, out.dtype)
+        if not out.flags.writeable:
+            raise ValueError("out is read-only")
+        if (
+            wanted.matches(out.strides)
+            and out.flags.aligned
+            and out.dtype.isnative
+            and not any(np.may_share_memory(out, array) for array in inputs)
+        ):
+            return out
+    return np.ndarray(wanted.shape, wanted.dtype, None, 0, wanted.strides)
+
+
+def delivered(result: Array, out: Array | None, moved_from: Array | None = None) -> Array:
+    """Hand over a kernel's result. Bits that were only moved still have their source's order."""
+    if moved_from is not None and not moved_from.dtype.isnative:
+        result.byteswap(inplace=True)
+    if out is None:
+        return result
+    if result is not out:
+        np.copyto(out, result)
+    return out

@@ -1,0 +1,107 @@
+"""Unpooling, its gradient and pooling's gradient on the CPU."""
+
+from math import prod
+from typing import NamedTuple
+
+from pyx_ops import _kernels
+from pyx_ops._cache import cached
+from pyx_ops._cpu.arrays import delivered, made_dense, target
+from pyx_ops._plans import layout
+from pyx_ops._plans.layout import Layout
+from pyx_ops._plans.pool import MAX_POOLED_AXES
+from pyx_ops._plans.unpool import UnpoolPlan
+from pyx_ops._types import Array, Shape
+
+SLAB_BYTES = 1 << 18  # zeroed and then written, so it should stay in L2
+MIN_WINDOWS_PER_OVERLAP = 8  # a window that two slabs share is visited twice
+
+
+def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unpool.Unpool":
+    """Prepare a walk. One that trusts windows may miss an index that lies outside its own."""
+    axes = tuple(plan.windows)
+    full_steps = layout.dense_strides(plan.full_shape, order, 1)
+    steps = layout.dense_strides(plan.pooled_shape, order, 1)
+    groups = list(layout.groups(plan.pooled_shape, order, axes))
+    planes = 1 if groups[0].operated else groups.pop(0).length
+    row_major = [group.axis for group in groups if group.operated] == list(axes)
+    channels = 1 if groups[-1].operated else groups[-1].length
+    outermost = groups[0].axis
+    split = plan.windows[outermost]
+    overlaps = any(windows.span > windows.stride for windows in plan.windows.values())
+
+    if not row_major and (overlaps or not trusts_windows):
+        # Items that share a cell must meet it in row-major order.
+        groups.sort(key=lambda group: (group.operated, group.axis))
+        channels = 1
+    elif not groups[-1].operated:
+        groups.pop()
+    direct = row_major and len(groups) == len(axes) and not plan.strict
+    missing = MAX_POOLED_AXES - len(axes)
+    if direct:
+        dims = [(prod(plan.pooled_shape[axis] for axis in axes), channels, 0, missing)]
+    else:
+        dims = [
+            (plan.pooled_shape[axis], steps[axis], 0, missing + axes.index(axis))
+            if pooled
+            else (length, steps[axis], full_steps[axis], -1)
+            for axis, length, pooled in groups
+        ]
+
+    slab_length = split.length
+    if trusts_windows:
+        fitting = SLAB_BYTES // (full_steps[outermost] * plan.dtype.itemsize * split.stride)
+        shared = (split.span - 1) // split.stride + (split.before % split.stride > 0)
+        windows = max(fitting, MIN_WINDOWS_PER_OVERLAP * shared, 1)
+        slab_length = min(windows * split.stride, split.length)
+    checks = plan.strict or (trusts_windows and not row_major and not overlaps)
+    geometry = [
+        (
+            w.length,
+            full_steps[axis],
+            *((w.stride, w.before, w.span) if checks else (0, 0, w.length)),
+        )
+        for axis, w in plan.windows.items()
+    ]
+    split_dim = 0 if direct else [group.axis for group in groups].index(outermost)
+    return _kernels.unpool.Unpool(
+        [(1, 0, 0, 0, 1)] * missing + geometry,
+        dims,
+        (split_dim, split.size, split.length, split.stride, split.before, split.span, slab_length),
+        0 if direct else max(len(axes), 2),
+        channels,
+        planes,
+        split.size * steps[outermost],
+        split.length * full_steps[outermost],
+    )
+
+
+class _Prepared(NamedTuple):
+    result: Layout
+    inputs_are_dense: bool
+    walks: "list[_kernels.unpool.Unpool]"  # to try in turn
+
+
+@cached
+def _prepare(plan: UnpoolPlan, strides: Shape, index_strides: Shape, index_size: int) -> _Prepared:
+    shape = plan.full_shape if plan.operation == "take" else plan.pooled_shape
+    result = layout.like(shape, strides, plan.dtype.itemsize, plan.shape, plan.dtype)
+    dense = layout.is_dense(shape, strides, plan.dtype.itemsize, result.order) and layout.is_dense(
+        plan.pooled_shape, index_strides, index_size, result.order
+    )
+    trusts = [] if 0 in shape else [True] if plan.strict else [True, False]
+    return _Prepared(result, dense, [_walk(plan, result.order, trust) for trust in trusts])
+
+
+def run_unpool(plan: UnpoolPlan, source: Array, indices: Array, out: Array | None) -> Array:
+    wanted, dense, walks = _prepare(plan, source.strides, indices.strides, indices.itemsize)
+    result = target(wanted, out, source, indices)
+    if not walks:
+        return delivered(result, out)
+    if not dense:
+        source, indices = made_dense(source, wanted.order), made_dense(indices, wanted.order)
+    for walk in walks:
+        if result is out and not walk.run("check", source, indices, result):
+            continue
+        if walk.run(plan.operation, source, indices, result):
+            return delivered(result, out, moved_from=None if plan.operation == "add" else source)
+    raise plan.index_error(indices)

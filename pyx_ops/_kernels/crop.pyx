@@ -1,0 +1,120 @@
+"""A box of any strided array copied into a dense one, and the rest of that filled."""
+
+cimport numpy as cnp
+from libc.string cimport memcpy, memset
+
+from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_ITEM_BYTES
+from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
+
+cnp.import_array()
+
+cdef struct Dim:
+    Py_ssize_t size
+    Py_ssize_t low, high  # the part that is copied
+    Py_ssize_t step  # in the source, in bytes
+
+cdef struct Job:
+    const Dim* dims  # in the result's memory order
+    int ndim
+    Py_ssize_t item_size, items, task_items
+    const char* source  # where item 0 would come from
+    char* result
+    char fill[MAX_ITEM_BYTES]
+    bint fills_bytes  # every byte of `fill` is the same
+
+
+cdef inline void copy_items(
+    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        memcpy(target + i * size, source + i * step, size)
+
+
+cdef void copy_run(
+    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, Py_ssize_t size
+) noexcept nogil:
+    if step == size:
+        memcpy(target, source, count * size)
+    elif size == 4:
+        copy_items(target, source, step, count, 4)
+    elif size == 8:
+        copy_items(target, source, step, count, 8)
+    elif size == 2:
+        copy_items(target, source, step, count, 2)
+    elif size == 1:
+        copy_items(target, source, step, count, 1)
+    else:
+        copy_items(target, source, step, count, size)
+
+
+cdef inline void fill_between(const Job* job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t size = job.item_size
+    if start < stop and job.fills_bytes:
+        memset(job.result + start * size, job.fill[0], (stop - start) * size)
+    elif start < stop:
+        copy_run(job.result + start * size, job.fill, 0, stop - start, size)
+
+
+cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
+    """Write one stretch of the result. The fill between two copied runs is written as one."""
+    cdef const Job* job = <const Job*>given
+    cdef int dim, outside = 0, last = job.ndim - 1
+    cdef Dim inner = job.dims[last]
+    cdef Py_ssize_t place[MAX_DIMS]
+    cdef Py_ssize_t done = number * job.task_items, end = min(done + job.task_items, job.items)
+    cdef Py_ssize_t start, stop, rest = done // inner.size, row = rest * inner.size, offset = 0
+    for dim in range(last - 1, -1, -1):
+        place[dim], rest = rest % job.dims[dim].size, rest // job.dims[dim].size
+        offset += place[dim] * job.dims[dim].step
+        outside += not job.dims[dim].low <= place[dim] < job.dims[dim].high
+    while row < end:
+        start, stop = max(row + inner.low, done), min(row + inner.high, end)
+        if not outside and start < stop:
+            fill_between(job, done, start)
+            copy_run(
+                job.result + start * job.item_size,
+                job.source + offset + (start - row) * inner.step,
+                inner.step,
+                stop - start,
+                job.item_size,
+            )
+            done = stop
+        row += inner.size
+        for dim in range(last - 1, -1, -1):
+            outside += job.dims[dim].low <= place[dim] < job.dims[dim].high
+            offset -= place[dim] * job.dims[dim].step
+            place[dim] = place[dim] + 1 if place[dim] + 1 < job.dims[dim].size else 0
+            offset += place[dim] * job.dims[dim].step
+            outside -= job.dims[dim].low <= place[dim] < job.dims[dim].high
+            if place[dim]:
+                break
+    fill_between(job, done, end)
+    return 0
+
+
+cdef class Crop:
+    """A crop prepared for one layout.
+
+    `dims` are (size, low, high, step), and result item 0 lies `origin` bytes into the source.
+    """
+
+    cdef Job job
+    cdef Dim dims[MAX_DIMS]
+    cdef Py_ssize_t origin
+
+    def __init__(self, dims, Py_ssize_t origin, bytes fill):
+        cdef Job* job = &self.job
+        self.origin = origin
+        job.dims, job.ndim, job.items = self.dims, len(dims), 1
+        for number, (size, low, high, step) in enumerate(dims):
+            self.dims[number] = Dim(size, low, high, step)
+            job.items *= size
+        job.item_size, job.fills_bytes = len(fill), len(set(fill)) == 1
+        job.task_items = TASK_BYTES // job.item_size
+        memcpy(job.fill, <const char*>fill, job.item_size)
+
+    def run(self, cnp.ndarray source, cnp.ndarray result):
+        cdef Job job = self.job
+        job.source, job.result = cnp.PyArray_BYTES(source) + self.origin, cnp.PyArray_BYTES(result)
+        run_tasks(crop_task, &job, ceil_div(job.items, job.task_items), 0)

@@ -1,0 +1,180 @@
+// One vector register of items, on the vector extensions of GCC and Clang.
+// Items narrower than 32 bits are widened as they load, so that each lane can carry an index.
+#pragma once
+
+#include "items.h"
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+constexpr int VECTOR_BYTES = 32;
+#else
+constexpr int VECTOR_BYTES = 16;
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(Selector, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(Selector, a, b, ...) __builtin_shuffle(a, b, Selector{__VA_ARGS__})
+#endif
+
+template <class T, int Bytes = VECTOR_BYTES> struct VectorOf {
+    typedef T type __attribute__((vector_size(Bytes)));
+};
+template <class T, int Bytes = VECTOR_BYTES> using Vector = typename VectorOf<T, Bytes>::type;
+
+template <class T> using Lane = std::conditional_t<std::is_same_v<T, half>, float,
+                                std::conditional_t<(sizeof(T) < 4), int32_t, T>>;
+template <class T> using Mark = std::make_signed_t<Unsigned<sizeof(Lane<T>)>>;
+template <class T> constexpr int LANES = VECTOR_BYTES / sizeof(Lane<T>);
+
+// An integer for each lane of Lanes<T>. A comparison gives all ones where it holds.
+template <class T> struct Marks {
+    using Bits = Vector<Mark<T>>;
+    Bits v;
+    Marks operator+(Marks other) const { return {v + other.v}; }
+    Marks operator&(Marks other) const { return {v & other.v}; }
+    Marks operator|(Marks other) const { return {v | other.v}; }
+    Marks below(Marks other) const { return {Bits(v < other.v)}; }
+    Marks where(Marks mask, Marks other) const { return {mask.v < 0 ? other.v : v}; }
+    void fill(Mark<T> value) { v = value - Bits{}; }
+    void load(const int32_t* from) {
+        v = __builtin_convertvector(read_as<Vector<int32_t, 4 * LANES<T>>>(from), Bits);
+    }
+
+    bool any() const {
+#if defined(__AVX2__)
+        return _mm256_movemask_ps((__m256)v);
+#else
+        auto halves = (Vector<uint64_t>)v;
+        return halves[0] | halves[1];
+#endif
+    }
+
+    template <class Index> void store(Index* to, int64_t base) const {
+        using Indices = Vector<Index, LANES<T> * sizeof(Index)>;
+        Indices indices = __builtin_convertvector(v, Indices) + Index(base);
+        std::memcpy((void*)to, &indices, sizeof indices);
+    }
+};
+
+template <class T> struct Lanes {
+    using Values = Vector<Lane<T>>;
+    using Bits = Vector<Mark<T>>;
+    Values v;
+    Lanes operator+(Lanes other) const { return {v + other.v}; }
+    Lanes operator*(Lanes other) const { return {v * other.v}; }
+    Marks<T> above(Lanes other) const { return {Bits(v > other.v)}; }
+    Marks<T> at_least(Lanes other) const { return {Bits(v >= other.v)}; }
+    Marks<T> is_nan() const { return {Bits(v != v)}; }
+    Marks<T> nonzero() const { return {Bits(v != 0)}; }
+    Lanes only(Marks<T> mask) const { return {Values(Bits(v) & mask.v)}; }
+    Lanes where(Marks<T> mask, Lanes other) const { return {mask.v < 0 ? other.v : v}; }
+
+    // On a tie or a NaN, this one stays.
+    Lanes maximum(Lanes other) const {
+#if defined(__AVX2__)
+        if constexpr (std::is_same_v<Lane<T>, float>) return {_mm256_max_ps(other.v, v)};
+        if constexpr (std::is_same_v<Lane<T>, double>) return {_mm256_max_pd(other.v, v)};
+#endif
+        return {other.v > v ? other.v : v};
+    }
+};
+
+template <class T> INLINE int lane_count(const T*) { return LANES<T>; }
+
+template <class T> INLINE Lane<T> widen(T value) {
+    if constexpr (std::is_same_v<T, half>) return half_to_float(value);
+    else return value;
+}
+
+// Subtracting zero, unlike adding it, keeps the sign of -0.0.
+template <class T> INLINE Lanes<T> splat(T value) { return {widen(value) - Vector<Lane<T>>{}}; }
+
+template <class T> INLINE Lanes<T> load(const T* from) {
+    using Values = Vector<Lane<T>>;
+    if constexpr (sizeof(T) >= 4) {
+        return {read_as<Values>(from)};
+    } else {
+#if defined(__AVX2__)
+        auto narrow = (const __m128i*)from;
+        __m128i bits = sizeof(T) == 1 ? _mm_loadl_epi64(narrow) : _mm_loadu_si128(narrow);
+        if constexpr (std::is_same_v<T, half>) return {_mm256_cvtph_ps(bits)};
+        if constexpr (std::is_same_v<T, int8_t>) return {Values(_mm256_cvtepi8_epi32(bits))};
+        if constexpr (std::is_same_v<T, uint8_t>) return {Values(_mm256_cvtepu8_epi32(bits))};
+        if constexpr (std::is_same_v<T, int16_t>) return {Values(_mm256_cvtepi16_epi32(bits))};
+        if constexpr (std::is_same_v<T, uint16_t>) return {Values(_mm256_cvtepu16_epi32(bits))};
+#else
+        auto at = [&](int lane) { return widen(read_as<T>(from + lane)); };
+        return {Values{at(0), at(1), at(2), at(3)}};
+#endif
+    }
+}
+
+template <class T> INLINE void store(T* to, Lanes<T> lanes) {
+    if constexpr (std::is_same_v<T, half>) {
+#if defined(__AVX2__)
+        _mm_storeu_si128((__m128i*)to, _mm256_cvtps_ph(lanes.v, _MM_FROUND_TO_NEAREST_INT));
+#else
+        for (int lane = 0; lane < LANES<T>; ++lane) write_item(to + lane, to_half(lanes.v[lane]));
+#endif
+    } else {
+        auto items = __builtin_convertvector(lanes.v, Vector<T, LANES<T> * sizeof(T)>);
+        std::memcpy((void*)to, &items, sizeof items);
+    }
+}
+
+INLINE void halves_to_floats(const half* from, float* to) { store(to, Lanes<float>{load(from).v}); }
+INLINE void floats_to_halves(const float* from, half* to) { store(to, Lanes<half>{load(from).v}); }
+
+// Lane k is from[offsets[k]].
+template <class T> INLINE Lanes<T> gather(const T* from, const int32_t* offsets, bool swapped) {
+    using Values = Vector<Lane<T>>;
+    auto at = [&](int lane) { return widen(read_item(from + offsets[lane], swapped)); };
+    if constexpr (LANES<T> == 2) return {Values{at(0), at(1)}};
+    if constexpr (LANES<T> == 4) return {Values{at(0), at(1), at(2), at(3)}};
+    if constexpr (LANES<T> == 8)
+        return {Values{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)}};
+}
+
+// Every other item of two vectors. AVX2 shuffles fastest within 128-bit halves, which leaves
+// the middle quarters exchanged: `reorder` puts that right, once, on the result.
+template <class T> INLINE Lanes<T> load_evens(const T* from) {
+    using Bits = Vector<Mark<T>>;
+    auto a = load(from).v, b = load(from + LANES<T>).v;
+    if constexpr (LANES<T> == 8) return {SHUFFLE(Bits, a, b, 0, 2, 8, 10, 4, 6, 12, 14)};
+    else if constexpr (VECTOR_BYTES == 32) return {SHUFFLE(Bits, a, b, 0, 4, 2, 6)};
+    else if constexpr (LANES<T> == 4) return {SHUFFLE(Bits, a, b, 0, 2, 4, 6)};
+    else return {SHUFFLE(Bits, a, b, 0, 2)};
+}
+
+template <class Either> INLINE Either reorder(Either lanes) {
+#if defined(__AVX2__)
+    lanes.v = decltype(lanes.v)(_mm256_permute4x64_epi64(__m256i(lanes.v), 0xd8));
+#endif
+    return lanes;
+}
+
+// A gather from within `pick_reach` items of `from`, as one permute where there is one.
+// It may read a whole vector at `from`. `set_pick` encodes one lane of the selector.
+#if defined(__AVX2__)
+template <class T> INLINE int64_t pick_reach(const T*) { return LANES<T>; }
+
+template <class T> INLINE void set_pick(const T*, int32_t* selector, int lane, int32_t offset) {
+    constexpr int words = sizeof(T) / 4;
+    for (int word = 0; word < words; ++word) selector[lane * words + word] = offset * words + word;
+}
+
+template <class T> INLINE Lanes<T> pick(const T* from, const int32_t* selector) {
+    return {Vector<T>(_mm256_permutevar8x32_ps(read_as<__m256>(from), read_as<__m256i>(selector)))};
+}
+#else
+template <class T> INLINE int64_t pick_reach(const T*) { return INT32_MAX; }
+
+template <class T> INLINE void set_pick(const T*, int32_t* selector, int lane, int32_t offset) {
+    selector[lane] = offset;
+}
+
+template <class T> INLINE Lanes<T> pick(const T* from, const int32_t* selector) {
+    return gather(from, selector, false);
+}
+#endif

@@ -1,0 +1,92 @@
+# Declarations of items.h and lanes.h.
+
+from libc.stdint cimport (
+    int8_t,
+    int16_t,
+    int32_t,
+    int64_t,
+    uint8_t,
+    uint16_t,
+    uint32_t,
+    uint64_t,
+)
+
+cdef extern from "lanes.h" nogil:
+    ctypedef struct half:
+        uint16_t bits
+
+    T read_item[T](const T* source, bint swapped)
+    T read_as[T](const void* source)
+    void write_item[T](T* target, T value)
+    float half_to_float(half value)
+    half to_half(float value)
+    half double_to_half "to_half"(double value)
+    T lowest[T](const T*)
+    T highest[T](const T*)
+    void prefetch "__builtin_prefetch"(const void* address)
+
+    enum:
+        VECTOR_BYTES
+
+    cppclass Marks[T]:
+        Marks[T] operator+(Marks[T])
+        Marks[T] operator&(Marks[T])
+        Marks[T] operator|(Marks[T])
+        Marks[T] below(Marks[T])
+        Marks[T] where(Marks[T] mask, Marks[T] other)
+        void fill(int32_t value)
+        void load(const int32_t* source)
+        bint any()
+        void store(int32_t* target, int64_t base)
+        void store(int64_t* target, int64_t base)
+
+    cppclass Lanes[T]:
+        Lanes[T] operator+(Lanes[T])
+        Lanes[T] operator*(Lanes[T])
+        Marks[T] above(Lanes[T])
+        Marks[T] at_least(Lanes[T])
+        Marks[T] is_nan()
+        Marks[T] nonzero()
+        Lanes[T] only(Marks[T] mask)
+        Lanes[T] where(Marks[T] mask, Lanes[T] other)
+        Lanes[T] maximum(Lanes[T])
+
+    int lane_count[T](const T*)
+    Lanes[T] splat[T](T value)
+    Lanes[T] load[T](const T* source)
+    void store[T](T* target, Lanes[T] lanes)
+    Lanes[T] gather[T](const T* source, const int32_t* offsets, bint swapped)
+    Lanes[T] load_evens[T](const T* source)
+    T reorder[T](T lanes)
+    int64_t pick_reach[T](const T*)
+    void set_pick[T](const T*, int32_t* selector, int lane, int32_t offset)
+    Lanes[T] pick[T](const T* source, const int32_t* selector)
+
+cdef enum:
+    MAX_LANES = 8
+    MAX_DIMS = 64
+    MAX_ITEM_BYTES = 32  # a complex long double
+
+# The types that arithmetic is done in.
+ctypedef fused real:
+    float
+    double
+
+# The types that arrays hold.
+ctypedef fused item:
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+    half
+    float
+    double
+
+ctypedef fused floating:
+    half
+    float
+    double

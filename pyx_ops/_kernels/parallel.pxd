@@ -1,0 +1,14 @@
+# One piece of a job. It returns a count, and run_tasks returns the sum of the counts.
+ctypedef Py_ssize_t (*Task)(const void* job, Py_ssize_t number, char* scratch) noexcept nogil
+
+cdef enum:
+    # A task should move about this much: far more than it costs to start, and well within L2.
+    TASK_BYTES = 1 << 17
+
+cdef Py_ssize_t run_tasks(
+    Task task, const void* job, Py_ssize_t tasks, Py_ssize_t scratch_bytes
+) except -1
+
+
+cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
+    return count // step + (count % step > 0)

@@ -1,0 +1,121 @@
+"""The OpenMP loop that runs every kernel's tasks, and how many threads it takes."""
+
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from cython.parallel cimport prange, threadid
+
+cdef extern from * nogil:
+    """
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define OPENMP_DATE _OPENMP
+    #else
+    #define OPENMP_DATE 0
+    #define omp_get_max_threads() 1
+    #endif
+    """
+    int OPENMP_DATE
+    int omp_get_max_threads()
+
+cdef extern from "<pthread.h>" nogil:
+    ctypedef struct pthread_t:
+        pass
+    int pthread_create(pthread_t*, const void*, void* (*)(void*) noexcept nogil, void*)
+    int pthread_join(pthread_t, void**)
+
+cdef enum:
+    CACHE_LINE = 64
+    # Waking a thread costs about as much as one task.
+    MIN_TASKS_PER_THREAD = 2
+
+cdef struct Region:
+    Task task
+    const void* job
+    Py_ssize_t tasks
+    char* scratch
+    Py_ssize_t scratch_bytes
+    int threads
+    Py_ssize_t total
+
+OPENMP = OPENMP_DATE
+
+cdef int default_cap = 1
+cdef int chosen = 0
+cdef bint forked = False
+cdef int openmp_at_import = omp_get_max_threads()
+cdef int openmp_when_chosen = openmp_at_import
+
+
+def set_default(int cap, bint in_forked_child):
+    """Forget any chosen count, and follow OpenMP's own up to `cap`."""
+    global default_cap, chosen, forked
+    default_cap, chosen, forked = cap, 0, in_forked_child
+
+
+def choose(int count):
+    # Not omp_set_num_threads: that binds one calling thread only, and would also change
+    # PyTorch, which shares the runtime.
+    global chosen, openmp_when_chosen
+    chosen, openmp_when_chosen = count, omp_get_max_threads()
+
+
+cpdef int thread_count() noexcept:
+    cdef int openmp = omp_get_max_threads()
+    if not chosen or not OPENMP_DATE:
+        return min(openmp, default_cap)
+    if openmp != openmp_at_import and openmp != openmp_when_chosen:
+        return min(openmp, chosen)  # a limit from threadpoolctl is in force
+    return chosen
+
+
+cdef void run_serial(Region* region) noexcept nogil:
+    cdef Py_ssize_t number
+    for number in range(region.tasks):
+        region.total += region.task(region.job, number, region.scratch)
+
+
+cdef void* run_parallel(void* argument) noexcept nogil:
+    cdef Region* region = <Region*>argument
+    cdef Py_ssize_t number, total = 0
+    # Guided hands out long stretches first, so threads seldom fault on the same fresh page.
+    for number in prange(region.tasks, schedule="guided", num_threads=region.threads):
+        total += region.task(region.job, number, region.scratch + threadid() * region.scratch_bytes)
+    region.total = total
+    return NULL
+
+
+cdef void run_region(Region* region) noexcept nogil:
+    cdef pthread_t starter
+    if region.threads == 1:
+        run_serial(region)
+    elif not forked:
+        run_parallel(region)
+    # The thread that survives a fork would wait for ever for its parent's team in libgomp.
+    # A fresh thread gets a team of its own.
+    elif pthread_create(&starter, NULL, run_parallel, region) == 0:
+        pthread_join(starter, NULL)
+    else:
+        run_serial(region)
+
+
+cdef Py_ssize_t run_tasks(
+    Task task, const void* job, Py_ssize_t tasks, Py_ssize_t scratch_bytes
+) except -1:
+    """Run every task without the GIL, giving each thread `scratch_bytes` of its own."""
+    cdef Region region = Region(task, job, tasks, NULL, 0, 1, 0)
+    cdef char* block = NULL
+    if tasks >= 2 * MIN_TASKS_PER_THREAD:
+        region.threads = min(thread_count(), tasks // MIN_TASKS_PER_THREAD)
+    if scratch_bytes:
+        if 0 < scratch_bytes < PY_SSIZE_T_MAX // region.threads - 2 * CACHE_LINE:
+            region.scratch_bytes = ceil_div(scratch_bytes, CACHE_LINE) * CACHE_LINE
+            block = <char*>PyMem_RawMalloc(region.threads * region.scratch_bytes + CACHE_LINE)
+        if block == NULL:
+            raise MemoryError(
+                f"cannot allocate {scratch_bytes} bytes of scratch for {region.threads} threads"
+            )
+        region.scratch = block + (-<size_t>block) % CACHE_LINE
+    with nogil:
+        run_region(&region)
+    PyMem_RawFree(block)
+    return region.total

@@ -1,0 +1,15 @@
+from pyx_ops._cpu.resize_tiles import Dim
+from pyx_ops._types import Array, DType
+
+class Resize:
+    nbytes: int
+    def __init__(
+        self,
+        dims: list[Dim],
+        order: list[int],
+        buffer_items: tuple[int, int],
+        source_dtype: DType,
+        result_dtype: DType,
+        work_dtype: DType,
+    ) -> None: ...
+    def run(self, source: Array, result: Array) -> None: ...

@@ -1,0 +1,398 @@
+"""Separable resampling from per-axis tables, one cache-sized tile of the result at a time.
+
+A tile takes one pass per resized axis, in the order given. The first pass reads the source, the
+last writes the result, and the rest stay in scratch. Types convert only at those two ends.
+"""
+
+cimport numpy as cnp
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, Format, format_of, load_run, store_run
+from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, real
+from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
+from pyx_ops._kernels.resize_rows cimport (
+    BLEND_TAPS,
+    GATHER_ROWS,
+    Table,
+    Term,
+    blend_taps,
+    block_start,
+    gather_block,
+    pack_block,
+)
+
+cnp.import_array()
+
+cdef enum:
+    STAGE_ITEMS = 512  # converted at a time, so that they stay in L1
+    MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
+
+cdef struct Tile:
+    Py_ssize_t start, stop  # outputs
+    Py_ssize_t low, high  # the inputs that they read
+
+cdef struct Dim:
+    Table table  # `starts` is NULL on an axis that is not resized
+    const Py_ssize_t* used  # if not NULL, the table's input i is the source's used[i]
+    const Tile* tiles
+    Py_ssize_t tile_count
+    Py_ssize_t source_step, result_step
+
+cdef struct Job:
+    const Dim* dims  # in memory order
+    int ndim
+    const Py_ssize_t* order  # the dim of each pass
+    int passes
+    const Term* terms  # the last dim's table, packed; or NULL
+    const Py_ssize_t* block_terms  # where each block's terms start
+    Format source_format, result_format
+    Py_ssize_t stage_items
+    Py_ssize_t buffer_items[2]
+    const char* source
+    const char* source_end
+    char* result
+
+cdef struct Pass:
+    const Job* job
+    const Table* table
+    Tile tile
+    int axis
+    int depth  # dims from here on form one run
+    Py_ssize_t run
+    Py_ssize_t counts[MAX_DIMS]
+    Py_ssize_t source_steps[MAX_DIMS]
+    Py_ssize_t target_steps[MAX_DIMS]
+    const Py_ssize_t* picks[MAX_DIMS]
+    bint gathers, reads_source, converts_source, converts_target
+    int queued
+    const char* queued_sources[GATHER_ROWS]
+    char* queued_targets[GATHER_ROWS]
+
+
+cdef inline Py_ssize_t source_offset(const Pass* step, int dim, Py_ssize_t i) noexcept nogil:
+    return (step.picks[dim][i] if step.picks[dim] != NULL else i) * step.source_steps[dim]
+
+
+cdef inline const char* tap_source(
+    const Pass* step, const char* source, Py_ssize_t tap
+) noexcept nogil:
+    return source + source_offset(step, step.axis, step.table.index[tap] - step.tile.low)
+
+
+cdef void load_source(
+    const Job* job, const char* source, Py_ssize_t count, real* target
+) noexcept nogil:
+    load_run(job.source_format, source, job.dims[job.ndim - 1].source_step, count, target)
+
+
+cdef void store_result(
+    const Job* job, const real* source, Py_ssize_t count, char* target
+) noexcept nogil:
+    store_run(job.result_format.kind, source, count, target)
+
+
+cdef void blend_staged(
+    const Pass* step, const char* source, char* target, Py_ssize_t j, real* stage
+) noexcept nogil:
+    """Blend output j's run in pieces, for any types and any number of taps."""
+    cdef const real* runs[BLEND_TAPS]
+    cdef real weights[BLEND_TAPS]
+    cdef Py_ssize_t source_step = step.source_steps[step.job.ndim - 1]
+    cdef Py_ssize_t target_step = step.target_steps[step.job.ndim - 1]
+    cdef Py_ssize_t tap, count, done = 0, end = step.table.starts[j + 1]
+    cdef const char* run
+    cdef real* total
+    cdef int taps
+    while done < step.run:
+        count = min(step.run - done, <Py_ssize_t>STAGE_ITEMS)
+        total = stage + BLEND_TAPS * STAGE_ITEMS if step.converts_target else <real*>target + done
+        taps = 0
+        for tap in range(step.table.starts[j], end):
+            run = tap_source(step, source, tap) + done * source_step
+            if step.converts_source:
+                load_source(step.job, run, count, stage + taps * STAGE_ITEMS)
+                run = <const char*>(stage + taps * STAGE_ITEMS)
+            runs[taps], weights[taps] = <const real*>run, (<const real*>step.table.weights)[tap]
+            taps += 1
+            if taps == BLEND_TAPS or tap + 1 == end:
+                if taps == 1:
+                    blend_taps(runs, weights, 1, count, total)
+                elif taps == 2:
+                    blend_taps(runs, weights, 2, count, total)
+                elif taps == 3:
+                    blend_taps(runs, weights, 3, count, total)
+                else:
+                    blend_taps(runs, weights, 4, count, total)
+                runs[0], weights[0], taps = total, 1, 1
+        if step.converts_target:
+            store_result(step.job, total, count, target + done * target_step)
+        done += count
+
+
+cdef inline void blend_direct(
+    const Pass* step, const char* source, real* target, Py_ssize_t first, int taps
+) noexcept nogil:
+    cdef const real* runs[BLEND_TAPS]
+    cdef int tap
+    for tap in range(taps):
+        runs[tap] = <const real*>tap_source(step, source, first + tap)
+    blend_taps(runs, <const real*>step.table.weights + first, taps, step.run, target)
+
+
+cdef inline void blend(
+    const Pass* step, const char* source, char* target, Py_ssize_t j, real* stage
+) noexcept nogil:
+    cdef Py_ssize_t first = step.table.starts[j]
+    cdef Py_ssize_t taps = step.table.starts[j + 1] - first
+    if taps == 0:
+        memset(target, 0, step.run * step.target_steps[step.job.ndim - 1])
+    elif step.converts_source or step.converts_target or taps > BLEND_TAPS:
+        blend_staged(step, source, target, j, stage)
+    elif taps == 2:
+        blend_direct(step, source, <real*>target, first, 2)
+    elif taps == 1:
+        blend_direct(step, source, <real*>target, first, 1)
+    elif taps == 3:
+        blend_direct(step, source, <real*>target, first, 3)
+    else:
+        blend_direct(step, source, <real*>target, first, 4)
+
+
+cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
+    """Resample the queued rows along the last dim."""
+    cdef const Job* job = step.job
+    cdef const Term* terms = job.terms
+    cdef const Py_ssize_t* block_terms = job.block_terms
+    cdef Tile tile = step.tile
+    cdef Py_ssize_t block, size = step.table.size, window = tile.high - tile.low
+    cdef int row, queued, lanes = lane_count(stage)
+    cdef bint stages_target = step.converts_target or size < lanes
+    cdef const real* rows[GATHER_ROWS]
+    cdef real* targets[GATHER_ROWS]
+    cdef const real* source
+    cdef real* staged
+    for row in range(GATHER_ROWS):
+        queued = min(row, step.queued - 1)  # a short queue repeats its last row
+        source = <const real*>step.queued_sources[queued]
+        staged = stage + 2 * queued * job.stage_items
+        # A pick reads a whole vector, which must not pass the end of the source.
+        if step.converts_source or (
+            step.reads_source and <const char*>(source + window + lanes) > job.source_end
+        ):
+            if row == queued:
+                load_source(job, <const char*>source, window, staged)
+            source = staged
+        rows[row] = source - tile.low
+        staged = staged + job.stage_items if stages_target else <real*>step.queued_targets[queued]
+        targets[row] = staged - tile.start
+    for block in range(tile.start // lanes, ceil_div(tile.stop, lanes)):
+        gather_block(
+            terms + block_terms[block],
+            terms + block_terms[block + 1],
+            rows,
+            targets,
+            block_start(block, lanes, size),
+        )
+    for row in range(step.queued if stages_target else 0):
+        staged = stage + (2 * row + 1) * job.stage_items
+        if step.converts_target:
+            store_result(job, staged, tile.stop - tile.start, step.queued_targets[row])
+        else:
+            memcpy(step.queued_targets[row], staged, size * sizeof(real))
+    step.queued = 0
+
+
+cdef inline void visit(
+    Pass* step, const char* source, char* target, Py_ssize_t j, real* stage
+) noexcept nogil:
+    if not step.gathers:
+        blend(step, source, target, j, stage)
+        return
+    step.queued_sources[step.queued], step.queued_targets[step.queued] = source, target
+    step.queued += 1
+    if step.queued == GATHER_ROWS:
+        gather_queued(step, stage)
+
+
+cdef void walk(
+    Pass* step, int dim, const char* source, char* target, Py_ssize_t j, real* stage
+) noexcept nogil:
+    """Visit every run of the pass's target in memory order; `j` is its place on the axis."""
+    cdef const char* inner = source
+    cdef Py_ssize_t i
+    for i in range(step.counts[dim]):
+        if dim == step.axis:
+            j = step.tile.start + i
+        else:
+            inner = source + source_offset(step, dim, i)
+        if dim + 1 < step.depth:
+            walk(step, dim + 1, inner, target, j, stage)
+        else:
+            visit(step, inner, target, j, stage)
+        target += step.target_steps[dim]
+
+
+cdef void find_run(Pass* step) noexcept nogil:
+    """Join the innermost dims for as long as they are adjacent on both sides."""
+    cdef int dim, last = step.job.ndim - 1
+    step.gathers = step.axis == last and step.job.terms != NULL
+    step.depth, step.run = last + 1 - step.gathers, 1
+    for dim in range(last, step.axis, -1):
+        if (
+            step.picks[dim] != NULL
+            or step.source_steps[dim] != step.run * step.source_steps[last]
+            or step.target_steps[dim] != step.run * step.target_steps[last]
+        ):
+            return
+        step.depth, step.run = dim, step.run * step.counts[dim]
+
+
+cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noexcept nogil:
+    cdef Tile tiles[MAX_DIMS]
+    cdef Pass step
+    cdef const char* source = job.source
+    cdef char* result = job.result
+    cdef char* target
+    cdef real* buffers = stage + 2 * GATHER_ROWS * job.stage_items
+    cdef int dim, turn, last = job.ndim - 1
+    cdef int own_kind = FLOAT32 if real is float else FLOAT64
+    cdef Py_ssize_t dense_step
+    cdef bint writes_result
+    for dim in range(last, -1, -1):
+        tiles[dim] = job.dims[dim].tiles[number % job.dims[dim].tile_count]
+        number //= job.dims[dim].tile_count
+        step.counts[dim] = tiles[dim].high - tiles[dim].low
+        step.source_steps[dim] = job.dims[dim].source_step
+        step.picks[dim] = NULL
+        if job.dims[dim].used != NULL:
+            step.picks[dim] = job.dims[dim].used + tiles[dim].low
+        else:
+            source += tiles[dim].low * job.dims[dim].source_step
+        result += tiles[dim].start * job.dims[dim].result_step
+    step.job, step.queued = job, 0
+    for turn in range(job.passes):
+        step.axis = job.order[turn]
+        step.table, step.tile = &job.dims[step.axis].table, tiles[step.axis]
+        step.counts[step.axis] = step.tile.stop - step.tile.start
+        step.reads_source, writes_result = turn == 0, turn + 1 == job.passes
+        step.converts_source = step.reads_source and (
+            job.source_format.kind != own_kind
+            or job.source_format.swapped
+            or step.source_steps[last] != sizeof(real)
+        )
+        step.converts_target = writes_result and job.result_format.kind != own_kind
+        target = result if writes_result else <char*>(buffers + turn % 2 * job.buffer_items[0])
+        dense_step = sizeof(real)
+        for dim in range(last, -1, -1):
+            step.target_steps[dim] = job.dims[dim].result_step if writes_result else dense_step
+            dense_step *= step.counts[dim]
+        find_run(&step)
+        if step.depth:
+            walk(&step, 0, source, target, 0, stage)
+        else:
+            visit(&step, source, target, 0, stage)
+        if step.queued:
+            gather_queued(&step, stage)
+        source = target
+        for dim in range(job.ndim):
+            step.source_steps[dim] = step.target_steps[dim]
+            step.picks[dim] = NULL
+
+
+cdef Py_ssize_t float_task(const void* job, Py_ssize_t number, char* scratch) noexcept nogil:
+    resize_tile(<const Job*>job, number, <float*>scratch)
+    return 0
+
+
+cdef Py_ssize_t double_task(const void* job, Py_ssize_t number, char* scratch) noexcept nogil:
+    resize_tile(<const Job*>job, number, <double*>scratch)
+    return 0
+
+
+cdef inline Py_ssize_t with_slack(Py_ssize_t items) noexcept:
+    """Room for a pick to read past the last item, rounded up to keep buffers aligned."""
+    return (ceil_div(items, MAX_LANES) + 1) * MAX_LANES
+
+
+cdef class Resize:
+    """A resize prepared for one layout and pair of types.
+
+    `dims` are in memory order, `order` names the dim of each pass, and `buffer_items` are the
+    sizes of the two buffers that passes write in turn.
+    """
+
+    cdef Job job
+    cdef list arrays
+    cdef bint in_double
+    cdef Py_ssize_t tasks, scratch_bytes, source_reach
+    cdef readonly Py_ssize_t nbytes
+
+    def __init__(self, dims, order, buffer_items, source_dtype, result_dtype, work_dtype):
+        cdef Job* job = &self.job
+        cdef Dim* dim = NULL
+        self.arrays = []
+        self.in_double = work_dtype.itemsize == 8
+        job.ndim, job.passes = len(dims), len(order)
+        job.dims = <Dim*>self.hold(np.zeros(job.ndim * sizeof(Dim), np.uint8), np.uint8)
+        job.order = <Py_ssize_t*>self.hold(order, np.intp)
+        job.source_format, job.result_format = format_of(source_dtype), format_of(result_dtype)
+        self.tasks, self.source_reach = 1, job.source_format.size
+        for number, given in enumerate(dims):
+            dim = <Dim*>job.dims + <int>number
+            dim.source_step, dim.result_step = given.source_step, given.result_step
+            dim.tiles, dim.tile_count = <Tile*>self.hold(given.tiles, np.intp), len(given.tiles)
+            if given.table is not None:
+                dim.table.size = len(given.table.starts) - 1
+                dim.table.starts = <Py_ssize_t*>self.hold(given.table.starts, np.intp)
+                dim.table.index = <Py_ssize_t*>self.hold(given.table.taps, np.intp)
+                dim.table.weights = self.hold(given.table.weights, work_dtype)
+            if given.used is not None:
+                dim.used = <Py_ssize_t*>self.hold(given.used, np.intp)
+            self.tasks *= dim.tile_count
+            self.source_reach += max(dim.source_step, 0) * (given.length - 1)
+        job.stage_items = STAGE_ITEMS
+        if dim.table.starts != NULL and dim.table.starts[dim.table.size] <= MAX_PACKED_TAPS:
+            if self.in_double:
+                pack(self, dim, <const double*>dim.table.weights)
+            else:
+                pack(self, dim, <const float*>dim.table.weights)
+        job.buffer_items[0] = with_slack(buffer_items[0])
+        job.buffer_items[1] = with_slack(buffer_items[1])
+        self.scratch_bytes = work_dtype.itemsize * (
+            2 * GATHER_ROWS * job.stage_items + job.buffer_items[0] + job.buffer_items[1]
+        )
+
+    cdef void* hold(self, values, dtype) except NULL:
+        cdef cnp.ndarray array = np.ascontiguousarray(values, dtype)
+        self.arrays.append(array)
+        self.nbytes += array.nbytes
+        return cnp.PyArray_DATA(array)
+
+    def run(self, cnp.ndarray source, cnp.ndarray result):
+        cdef Job job = self.job
+        job.source, job.result = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(result)
+        job.source_end = job.source + self.source_reach
+        run_tasks(double_task if self.in_double else float_task, &job, self.tasks,
+                  self.scratch_bytes)
+
+
+cdef pack(Resize owner, const Dim* dim, const real* weights):
+    """Pack the last dim's table into terms, and make room to stage its rows."""
+    cdef Py_ssize_t block, tile, blocks = ceil_div(dim.table.size, lane_count(weights))
+    cdef Py_ssize_t* starts = <Py_ssize_t*>owner.hold(np.zeros(blocks + 1, np.intp), np.intp)
+    for block in range(blocks):
+        starts[block + 1] = starts[block] + pack_block(&dim.table, weights, block, NULL)
+    cdef Term* terms = <Term*>owner.hold(
+        np.zeros(starts[blocks] * sizeof(Term), np.uint8), np.uint8
+    )
+    for block in range(blocks):
+        pack_block(&dim.table, weights, block, terms + starts[block])
+    owner.job.terms, owner.job.block_terms = terms, starts
+    for tile in range(dim.tile_count):
+        owner.job.stage_items = max(
+            owner.job.stage_items,
+            with_slack(dim.tiles[tile].high - dim.tiles[tile].low),
+            with_slack(dim.tiles[tile].stop - dim.tiles[tile].start),
+        )

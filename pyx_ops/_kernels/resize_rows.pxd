@@ -1,0 +1,147 @@
+# The two inner loops of a resize. Both add a table row's products in the table's order, so an
+# axis gives the same bits whichever of them it meets.
+
+from libc.stdint cimport int32_t
+
+from pyx_ops._kernels.lanes cimport (
+    MAX_LANES,
+    VECTOR_BYTES,
+    Lanes,
+    Marks,
+    lane_count,
+    load,
+    pick,
+    pick_reach,
+    read_item,
+    real,
+    set_pick,
+    splat,
+    store,
+    write_item,
+)
+
+cdef enum:
+    BLEND_TAPS = 4  # runs blended in one sweep
+    GATHER_ROWS = 4  # rows that share each load of a Term
+
+# Output j is the sum of weights[t] * input[index[t]] for t from starts[j] to starts[j + 1].
+cdef struct Table:
+    Py_ssize_t size
+    const Py_ssize_t* starts
+    const Py_ssize_t* index
+    const void* weights
+
+# One product for each lane of a block of adjacent outputs, all picked from near `base`.
+# An idle lane is masked to 0 and weighs -0.0: adding that changes no bit of any sum.
+cdef struct Term:
+    int32_t selector[VECTOR_BYTES >> 2]
+    char weights[VECTOR_BYTES]
+    Py_ssize_t base
+
+
+cdef inline Lanes[real] mix(
+    const real** runs, const Lanes[real]* weights, int taps, Py_ssize_t i
+) noexcept nogil:
+    cdef Lanes[real] total = load(runs[0] + i) * <Lanes[real]>weights[0]
+    cdef int tap
+    for tap in range(1, taps):
+        total = total + load(runs[tap] + i) * <Lanes[real]>weights[tap]
+    return total
+
+
+cdef inline void blend_taps(
+    const real** runs, const real* weights, int taps, Py_ssize_t count, real* target
+) noexcept nogil:
+    """Set target[:count] to the weighted sum of `taps` runs. `target` may be the first run."""
+    cdef int tap, lanes = lane_count(target)
+    cdef Lanes[real] spread[BLEND_TAPS]
+    cdef Lanes[real] head, tail
+    cdef real total
+    cdef Py_ssize_t i
+    if count < lanes:
+        for i in range(count):
+            total = read_item(runs[0] + i, False) * weights[0]
+            for tap in range(1, taps):
+                total = total + read_item(runs[tap] + i, False) * weights[tap]
+            write_item(target + i, total)
+        return
+    for tap in range(taps):
+        spread[tap] = splat(<real>weights[tap])
+    # The two ends overlap the aligned middle, so they are read before it is written.
+    head = mix(runs, spread, taps, 0)
+    tail = mix(runs, spread, taps, count - lanes)
+    i = lanes - <size_t>target % VECTOR_BYTES // sizeof(real)
+    while i < count - lanes:
+        store(target + i, mix(runs, spread, taps, i))
+        i += lanes
+    store(target, head)
+    store(target + count - lanes, tail)
+
+
+cdef inline Py_ssize_t block_start(Py_ssize_t block, int lanes, Py_ssize_t size) noexcept nogil:
+    """The last block of a row steps back to end with the row."""
+    return max(min(block * lanes, size - lanes), 0)
+
+
+cdef inline Py_ssize_t pack_block(
+    const Table* table, const real* weights, Py_ssize_t block, Term* terms
+) noexcept nogil:
+    """Pack a block's taps into terms and return how many. With NULL `terms`, only count."""
+    cdef int lane, lanes = lane_count(weights)
+    cdef Py_ssize_t first = block_start(block, lanes, table.size)
+    cdef Py_ssize_t tap[MAX_LANES]
+    cdef Py_ssize_t end[MAX_LANES]
+    cdef Py_ssize_t base, offset, count = 0
+    cdef real weight
+    for lane in range(lanes):
+        tap[lane] = table.starts[min(first + lane, table.size)]
+        end[lane] = table.starts[min(first + lane + 1, table.size)]
+    while True:
+        base = -1
+        for lane in range(lanes):
+            if tap[lane] < end[lane] and (base < 0 or table.index[tap[lane]] < base):
+                base = table.index[tap[lane]]
+        if base < 0:
+            return count
+        for lane in range(lanes):
+            offset, weight = 0, -0.0
+            if tap[lane] < end[lane] and table.index[tap[lane]] - base < pick_reach(weights):
+                offset, weight = table.index[tap[lane]] - base, weights[tap[lane]]
+                tap[lane] += 1
+            elif count == 0 and tap[lane] == end[lane]:
+                weight = 0.0  # an output with no taps is +0.0
+            if terms != NULL:
+                set_pick(weights, terms[count].selector, lane, offset)
+                write_item(<real*>terms[count].weights + lane, weight)
+                terms[count].base = base
+        count += 1
+
+
+cdef inline void add_term(
+    const Term* term, const real** rows, Lanes[real]* totals, bint first
+) noexcept nogil:
+    cdef Lanes[real] product, weights = load(<const real*>term.weights)
+    cdef Marks[real] active = weights.nonzero()
+    cdef int row
+    for row in range(GATHER_ROWS):
+        product = pick(rows[row] + term.base, term.selector).only(active) * weights
+        totals[row] = product if first else totals[row] + product
+
+
+cdef inline void gather_block(
+    const Term* term, const Term* end, const real** rows, real** targets, Py_ssize_t start
+) noexcept nogil:
+    """Write one block of outputs at `start` in each of GATHER_ROWS rows."""
+    cdef Lanes[real] totals[GATHER_ROWS]
+    cdef int row
+    if term == end:
+        for row in range(GATHER_ROWS):
+            totals[row] = splat(<real>0)
+    else:
+        add_term(term, rows, totals, True)
+        term += 1
+        while term != end:
+            add_term(term, rows, totals, False)
+            term += 1
+    for row in range(GATHER_ROWS):
+        store(targets[row] + start, totals[row])

@@ -1,0 +1,17 @@
+from collections.abc import Sequence
+
+from pyx_ops._types import Array, Shape
+
+class Unpool:
+    def __init__(
+        self,
+        axes: Sequence[Shape],
+        dims: Sequence[Shape],
+        split: Shape,
+        decoded_axes: int,
+        channels: int,
+        planes: int,
+        pooled_plane: int,
+        full_plane: int,
+    ) -> None: ...
+    def run(self, operation: str, source: Array, indices: Array, result: Array) -> bool: ...

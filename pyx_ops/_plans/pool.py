@@ -1,0 +1,162 @@
+"""Plans for max pooling, and the geometry of windows that unpooling shares."""
+
+import sys
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyx_ops._cache import Key, cached
+from pyx_ops._plans import arguments
+from pyx_ops._types import DType, Shape
+
+MAX_POOLED_AXES = 3
+
+
+class Windows(NamedTuple):
+    """One axis: window j of `size` holds j * stride - before + t * dilation for t < kernel."""
+
+    length: int
+    size: int
+    kernel: int
+    stride: int
+    before: int
+    dilation: int
+
+    @property
+    def span(self) -> int:
+        return self.dilation * (self.kernel - 1) + 1
+
+
+class AxisOptions(NamedTuple):
+    axis: int
+    kernel: int
+    stride: int
+    dilation: int
+    padding: tuple[int, int] | None  # None for "same"
+
+    @property
+    def span(self) -> int:
+        return self.dilation * (self.kernel - 1) + 1
+
+    def windows(self, length: int, size: int) -> Windows:
+        # "same" puts the odd cell at the end.
+        overhang = max((size - 1) * self.stride + self.span - length, 0)
+        before = self.padding[0] if self.padding else overhang // 2
+        if max(length + before, (size - 1) * self.stride + self.span) > sys.maxsize:
+            raise ValueError(f"the windows do not fit 64 bits {self.describe(length)}")
+        stride, dilation = self.stride if size > 1 else 1, self.dilation if self.kernel > 1 else 1
+        return Windows(length, size, self.kernel, stride, before, dilation)
+
+    def describe(self, length: int) -> str:
+        return (
+            f"on axis {self.axis} (length {length}, kernel_size {self.kernel}, "
+            f"stride {self.stride}, padding {self.padding or 'same'}, dilation {self.dilation})"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PoolPlan(Key):
+    shape: Shape
+    dtype: DType
+    index_dtype: DType | None  # None without indices
+    windows: dict[int, Windows]  # by axis, ascending
+
+
+def _padding(value: Any, axis: int) -> tuple[int, int] | None:
+    if isinstance(value, str):
+        return None if arguments.choice(value, "padding", ("valid", "same")) == "same" else (0, 0)
+    pair = value if arguments.is_per_axis(value) else (value, value)
+    if len(pair) != 2:
+        raise ValueError(f"padding on axis {axis} must be a number or (before, after), got {value}")
+    before, after = (arguments.integer(cells, f"padding on axis {axis}", 0) for cells in pair)
+    return before, after
+
+
+def axis_options(
+    ndim: int, axes: Any, kernel_size: Any, stride: Any, padding: Any, dilation: Any
+) -> list[AxisOptions]:
+    """Return the options of each pooled axis, in the order that the caller listed them."""
+    if kernel_size is None:
+        raise TypeError("kernel_size must be an integer or one per axis, got None")
+    axes = arguments.required_axes(
+        ndim, axes, kernel_size=kernel_size, stride=stride, padding=padding, dilation=dilation
+    )
+    if len(axes) > MAX_POOLED_AXES:
+        raise ValueError(f"pooling takes one to three axes, got {len(axes)}: {axes}")
+    kernels = arguments.integers(kernel_size, axes, "kernel_size", 1)
+    strides = kernels if stride is None else arguments.integers(stride, axes, "stride", 1)
+    dilations = arguments.integers(dilation, axes, "dilation", 1)
+    paddings = map(_padding, arguments.spread(padding, axes, "padding"), axes)
+    return list(map(AxisOptions, axes, kernels, strides, dilations, paddings))
+
+
+def _has_empty_window(windows: Windows) -> bool:
+    length, size, _, stride, before, dilation = windows
+    if before >= windows.span or (size - 1) * stride - before >= length:
+        return True
+    # A window that starts in the padding can also step right over the input. Its first tap at or
+    # past 0 cycles with j, so if any does that, one of the first length + 1 does.
+    starts = range(-before, 0, stride)[: min(size, length + 1)]
+    return dilation > length and any(start % dilation >= length for start in starts)
+
+
+def _pooled(options: AxisOptions, length: int, ceil_mode: bool) -> Windows:
+    if options.padding is None:
+        size = -(-length // options.stride)
+    else:
+        room = length + sum(options.padding) - options.span
+        size = (-(-room // options.stride) if ceil_mode else room // options.stride) + 1
+        if ceil_mode and (size - 1) * options.stride >= length + options.padding[0]:
+            size -= 1
+    if size < 1:
+        raise ValueError(f"no window fits {options.describe(length)}")
+    windows = options.windows(length, size)
+    if _has_empty_window(windows):
+        raise ValueError(f"a window holds only padding {options.describe(length)}")
+    return windows
+
+
+def geometry(
+    shape: Shape, name: str, options: list[AxisOptions], ceil_mode: Any
+) -> tuple[Shape, dict[int, Windows]]:
+    """Return the pooled shape, and the windows by ascending axis."""
+    ceil_mode = arguments.flag(ceil_mode, "ceil_mode")
+    axes = tuple(sorted(option.axis for option in options))
+    arguments.require_elements(shape, axes, name)
+    windows = {o.axis: _pooled(o, shape[o.axis], ceil_mode) for o in sorted(options)}
+    return arguments.with_lengths(shape, axes, [w.size for w in windows.values()]), windows
+
+
+def _index_type(requested: Any, cells: int) -> DType:
+    fits_int32 = cells <= 2**31
+    if requested is None:
+        return np.dtype(np.int32 if fits_int32 else np.int64)
+    dtype: DType = np.dtype(requested)
+    if dtype not in (np.int32, np.int64):
+        raise TypeError(f"index_dtype must be int32 or int64, got {dtype}")
+    if dtype == np.int32 and not fits_int32:
+        raise ValueError(f"index_dtype int32 cannot number the {cells} cells of the pooled axes")
+    return dtype
+
+
+@cached
+def forward(
+    shape: Shape,
+    dtype: DType,
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    ceil_mode: Any,
+    axes: Any,
+    return_indices: Any,
+    index_dtype: Any,
+) -> PoolPlan:
+    dtype = arguments.ordered_type(dtype, "x")
+    options = axis_options(len(shape), axes, kernel_size, stride, padding, dilation)
+    pooled_shape, windows = geometry(shape, "x", options, ceil_mode)
+    index_dtype = _index_type(index_dtype, prod(shape[axis] for axis in windows))
+    wanted = arguments.flag(return_indices, "return_indices")
+    return PoolPlan(pooled_shape, dtype, index_dtype if wanted else None, windows)

@@ -1,0 +1,50 @@
+"""Arrays large enough for many tasks give the same bits on every level and thread count."""
+
+import numpy as np
+import pytest
+
+import pyx_ops
+from tests.arrays import awkward, cases, pick, random_values
+from tests.levels import LEVELS, running_on
+
+
+def results(x, lengths):
+    spatial = (1, 2, 3)
+    pooling = {"kernel_size": 3, "stride": 2, "padding": 1, "axes": spatial}
+    values, indices = pyx_ops.max_pool(x, **pooling, return_indices=True)
+    yield from (values, indices)
+    yield pyx_ops.resize(x, (67, 31, 90), axes=spatial)
+    yield pyx_ops.max_unpool(values, indices, **pooling, size=x.shape)
+    yield pyx_ops.crop(x, (40, 70, 50), (1, -3, 2), axes=spatial, fill=1)
+    yield pyx_ops.sequence_expand_as(x.ravel()[: len(lengths)], lengths)
+    if x.dtype.kind == "f":
+        yield pyx_ops.resize_backward(x, (2, 20, 77, 25))
+        yield pyx_ops.max_pool_backward(values, indices, x.shape, **pooling)
+        yield pyx_ops.max_unpool_backward(x, indices, **pooling)
+        yield pyx_ops.sequence_expand_as_backward(x.ravel()[: lengths.sum()], lengths)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "u1", "i4"])
+def test_same_bits(dtype):
+    for rng in cases(2):
+        x = random_values(rng, (2, 70, 60, 61), dtype)
+        x = awkward(rng, x, pick(rng, ["C", "F", "permuted"]))
+        lengths = rng.permutation([*rng.integers(0, 17, 20_000), 100_000, 70_001])
+        seen = set()
+        for level in LEVELS:
+            for threads in 1, 2, 5:
+                with running_on(level, threads):
+                    seen.add(tuple(y.tobytes() for y in results(x, lengths)))
+        assert len(seen) == 1
+
+
+def test_every_float16_converts_as_numpy_does(ops):
+    halves = np.arange(2**16, dtype="u2").view("f2")
+    np.testing.assert_array_equal(ops.resize(halves, 2**16, dtype="f4"), halves.astype("f4"))
+    finite = np.sort(halves[np.isfinite(halves)]).astype("f8")
+    ties = np.append((finite[1:] + finite[:-1]) / 2, 65520)
+    for dtype in "f4", "f8":
+        x = ties.astype(dtype)
+        x = np.concatenate([x, np.nextafter(x, np.inf), np.nextafter(x, -np.inf)])
+        with np.errstate(over="ignore"):
+            np.testing.assert_array_equal(ops.resize(x, len(x), dtype="f2"), x.astype("f2"))
