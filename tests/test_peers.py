@@ -1,6 +1,5 @@
 """Agreement with PyTorch and SciPy, where the docs say that results are the same."""
 
-import numpy as np
 import pytest
 from scipy import ndimage
 

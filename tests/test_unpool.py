@@ -62,6 +62,14 @@ def test_without_size_each_index_must_lie_in_its_own_window(ops):
                 ops.max_unpool(awkward(rng, x), indices, **options)
 
 
+def test_windows_beyond_32_bits(ops):
+    options = {"kernel_size": (2, 2**40), "stride": 2, "padding": [0, (2**40 - 2, 0)]}
+    y = ops.max_unpool([[5, 7], [6, 8]], [[1, 7], [8, 10]], **options)
+    assert y.tolist() == [[0, 5, 0, 0], [0, 0, 0, 7], [6, 0, 8, 0], [0, 0, 0, 0]]
+    with pytest.raises(ValueError, match=r"indices\[0, 0\] is 2"):
+        ops.max_unpool([[5, 7], [6, 8]], [[2, 7], [8, 10]], **options)
+
+
 def test_paddles_own_case(ops):
     full = random_values(np.random.default_rng(0), (6, 4, 5, 5), "f4")
     x, indices = ops.max_pool(full, (3, 3), 2, return_indices=True)
@@ -94,9 +102,9 @@ def test_an_index_out_of_range_raises_and_leaves_out_alone(ops, index, channels)
     indices[1] = index
     pooled, full = np.full((2, channels), 7.0), np.full((4, channels), 7.0)
     for call, out in (
-        (lambda **out: ops.max_unpool(pooled * 2, indices, 2, size=4, axes=0, **out), full),
-        (lambda **out: ops.max_pool_backward(pooled, indices, full.shape, 2, axes=0, **out), full),
-        (lambda **out: ops.max_unpool_backward(full * 2, indices, 2, axes=0, **out), pooled),
+        (lambda **k: ops.max_unpool(pooled * 2, indices, 2, size=4, axes=0, **k), full),
+        (lambda **k: ops.max_pool_backward(pooled, indices, full.shape, 2, axes=0, **k), full),
+        (lambda **k: ops.max_unpool_backward(full * 2, indices, 2, axes=0, **k), pooled),
     ):
         for keywords in {}, {"out": out}:
             with pytest.raises(IndexError, match=rf"indices\[1, 0\] is {index}, .* 4 cells"):

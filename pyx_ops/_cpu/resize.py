@@ -10,6 +10,7 @@ from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
 from pyx_ops._cpu.crop import run_crop
 from pyx_ops._cpu.resize_tiles import Dim, tile
+from pyx_ops._kernels.parallel import thread_count
 from pyx_ops._plans import crop, layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.resize import ResizePlan
@@ -70,7 +71,12 @@ def _without_unused(dim: Dim) -> Dim:
 
 @cached
 def _kernel(
-    plan: ResizePlan, strides: Shape, dtype: DType, starts: Shape | None, sizes: Shape | None
+    plan: ResizePlan,
+    strides: Shape,
+    dtype: DType,
+    threads: int,
+    starts: Shape | None,
+    sizes: Shape | None,
 ) -> "_kernels.resize.Resize":
     """Prepare the whole result, or the box that `starts` and `sizes` give."""
     result, _ = _prepare(plan, strides, dtype.itemsize)
@@ -85,7 +91,7 @@ def _kernel(
         dims[-2:] = [_folded(outer, outer.table, inner)]
     dims[:-1] = map(_without_unused, dims[:-1])
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
-    dims, buffer_items = tile(dims, passes, plan.work_dtype.itemsize)
+    dims, buffer_items = tile(dims, passes, plan.work_dtype.itemsize, threads)
     return _kernels.resize.Resize(dims, passes, buffer_items, dtype, plan.dtype, plan.work_dtype)
 
 
@@ -107,10 +113,13 @@ def run_resize(plan: ResizePlan, source: Array, out: Array | None) -> Array:
     result = target(wanted, out, source)
     if result.size == 0:
         return delivered(result, out)
+    threads = thread_count()
     if segments == plan.shape:
-        _kernel(plan, source.strides, source.dtype, None, None).run(source, result)
+        _kernel(plan, source.strides, source.dtype, threads, None, None).run(source, result)
     else:
         for starts in product(*map(range, [0] * result.ndim, plan.shape, segments)):
             part = result[tuple(slice(a, a + n) for a, n in zip(starts, segments, strict=True))]
-            _kernel(plan, source.strides, source.dtype, starts, part.shape).run(source, part)
+            _kernel(plan, source.strides, source.dtype, threads, starts, part.shape).run(
+                source, part
+            )
     return delivered(result, out)

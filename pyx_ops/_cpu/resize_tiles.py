@@ -8,10 +8,9 @@ import numpy as np
 from pyx_ops._plans.resize_tables import Table
 from pyx_ops._types import Array
 
-SCRATCH_BYTES = 1 << 18
-SMALL_TILE_BYTES = 1 << 18  # read and written, while there are few tiles to share among threads
-LARGE_TILE_BYTES = 1 << 20
-MANY_TILES = 16
+SCRATCH_BYTES = 1 << 20
+MIN_TILE_BYTES, MAX_TILE_BYTES = 1 << 18, 1 << 22  # read and written
+TILES_PER_THREAD = 8
 BLOCK = 16  # the last dim is cut between whole vectors
 RUN_COST = 200  # of starting a run, in items
 
@@ -58,7 +57,7 @@ def _buffers(stages: list[tuple[int, int]]) -> tuple[int, int]:
     return max(between[0::2], default=0), max(between[1::2], default=0)
 
 
-def _widths(dims: list[Dim], passes: list[int], itemsize: int) -> list[int]:
+def _widths(dims: list[Dim], passes: list[int], itemsize: int, threads: int) -> list[int]:
     """Halve a tile until it fits, each time on the dim where that repeats the least work."""
     reaches = [
         1 if dim.table is None or not len(dim.table.taps) else int(np.ptp(dim.table.taps)) + 1
@@ -80,12 +79,15 @@ def _widths(dims: list[Dim], passes: list[int], itemsize: int) -> list[int]:
         per_tile = sum(items + RUN_COST * rows for items, rows in stages_of(widths))
         return round(per_tile * tile_count(widths))
 
+    def moved(stages: list[tuple[int, int]]) -> int:
+        return (stages[0][0] + stages[-1][0]) * itemsize
+
     widths = [dim.size for dim in dims]
+    share = moved(stages_of(widths)) // (TILES_PER_THREAD * threads)
+    limit = min(max(share, MIN_TILE_BYTES), MAX_TILE_BYTES)
     while True:
         stages = stages_of(widths)
-        limit = SMALL_TILE_BYTES if tile_count(widths) < MANY_TILES else LARGE_TILE_BYTES
-        moved = (stages[0][0] + stages[-1][0]) * itemsize
-        if moved <= limit and sum(_buffers(stages)) * itemsize <= SCRATCH_BYTES:
+        if moved(stages) <= limit and sum(_buffers(stages)) * itemsize <= SCRATCH_BYTES:
             return widths
         halved = []
         for number, width in enumerate(widths):
@@ -98,10 +100,12 @@ def _widths(dims: list[Dim], passes: list[int], itemsize: int) -> list[int]:
         widths = min(halved, key=cost)
 
 
-def tile(dims: list[Dim], passes: list[int], itemsize: int) -> tuple[list[Dim], tuple[int, int]]:
+def tile(
+    dims: list[Dim], passes: list[int], itemsize: int, threads: int
+) -> tuple[list[Dim], tuple[int, int]]:
     """Return the dims with their tiles, and the items in the two buffers that passes write."""
     units = [1] * (len(dims) - 1) + [BLOCK]
-    cuts = list(map(_cut, dims, _widths(dims, passes, itemsize), units))
+    cuts = list(map(_cut, dims, _widths(dims, passes, itemsize, threads), units))
     widths = [int((cut[:, 1] - cut[:, 0]).max()) for cut in cuts]
     windows = [int((cut[:, 3] - cut[:, 2]).max()) for cut in cuts]
     tiled = [replace(dim, tiles=cut) for dim, cut in zip(dims, cuts, strict=True)]

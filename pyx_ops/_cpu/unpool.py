@@ -13,6 +13,7 @@ from pyx_ops._plans.unpool import UnpoolPlan
 from pyx_ops._types import Array, Shape
 
 SLAB_BYTES = 1 << 18  # zeroed and then written, so it should stay in L2
+MIN_RUN = 8  # fewer adjacent channels are quicker to walk one at a time
 MIN_WINDOWS_PER_OVERLAP = 8  # a window that two slabs share is visited twice
 
 
@@ -24,17 +25,16 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
     groups = list(layout.groups(plan.pooled_shape, order, axes))
     planes = 1 if groups[0].operated else groups.pop(0).length
     row_major = [group.axis for group in groups if group.operated] == list(axes)
-    channels = 1 if groups[-1].operated else groups[-1].length
     outermost = groups[0].axis
     split = plan.windows[outermost]
     overlaps = any(windows.span > windows.stride for windows in plan.windows.values())
 
-    if not row_major and (overlaps or not trusts_windows):
-        # Items that share a cell must meet it in row-major order.
+    # Items that share a cell must meet it in row-major order.
+    reorders = not row_major and (overlaps or not trusts_windows)
+    inside = not groups[-1].operated and (not reorders or groups[-1].length >= MIN_RUN)
+    channels = groups.pop().length if inside else 1
+    if reorders:
         groups.sort(key=lambda group: (group.operated, group.axis))
-        channels = 1
-    elif not groups[-1].operated:
-        groups.pop()
     direct = row_major and len(groups) == len(axes) and not plan.strict
     missing = MAX_POOLED_AXES - len(axes)
     if direct:

@@ -30,6 +30,7 @@ from pyx_ops._kernels.lanes cimport (
 cdef extern from "lanes.h" nogil:
     void halves_to_floats(const half* source, float* target)
     void floats_to_halves(const float* source, half* target)
+    bint store_rounded[T](T* target, const float* source)
 
 ctypedef fused working:
     float
@@ -143,6 +144,13 @@ cdef inline void store_items(const real* source, Py_ssize_t count, item* target)
         while done + lane_count(source) <= count:
             floats_to_halves(source + done, target + done)
             done += lane_count(source)
+    elif real is float and (
+        item is int8_t or item is uint8_t or item is int16_t or item is uint16_t
+    ):
+        if count >= 32 and store_rounded(target + count - 32, source + count - 32):
+            for i in range((count - 1) // 32):
+                store_rounded(target + 32 * i, source + 32 * i)
+            return
     for i in range(done, count):
         store_item(target + i, source[i])
 

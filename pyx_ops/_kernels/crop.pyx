@@ -3,10 +3,13 @@
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
-from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_ITEM_BYTES
+from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_ITEM_BYTES, prefetch_range
 from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
 
 cnp.import_array()
+
+cdef enum:
+    PREFETCH_BYTES = 4096
 
 cdef struct Dim:
     Py_ssize_t size
@@ -64,6 +67,10 @@ cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef Py_ssize_t place[MAX_DIMS]
     cdef Py_ssize_t done = number * job.task_items, end = min(done + job.task_items, job.items)
     cdef Py_ssize_t start, stop, rest = done // inner.size, row = rest * inner.size, offset = 0
+    # Short runs end before the hardware has learnt to fetch them early.
+    cdef Py_ssize_t ahead = 0, run_bytes = (inner.high - inner.low) * job.item_size
+    if last and inner.step == job.item_size and run_bytes <= PREFETCH_BYTES:
+        ahead = PREFETCH_BYTES // run_bytes * job.dims[last - 1].step
     for dim in range(last - 1, -1, -1):
         place[dim], rest = rest % job.dims[dim].size, rest // job.dims[dim].size
         offset += place[dim] * job.dims[dim].step
@@ -72,6 +79,8 @@ cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) n
         start, stop = max(row + inner.low, done), min(row + inner.high, end)
         if not outside and start < stop:
             fill_between(job, done, start)
+            if ahead:
+                prefetch_range(job.source + offset + inner.low * inner.step + ahead, run_bytes)
             copy_run(
                 job.result + start * job.item_size,
                 job.source + offset + (start - row) * inner.step,

@@ -80,6 +80,10 @@ template <class T> struct Lanes {
     }
 };
 
+INLINE void prefetch_range(const char* from, int64_t bytes) {
+    for (int64_t done = 0; done < bytes; done += 64) __builtin_prefetch(from + done);
+}
+
 template <class T> INLINE int lane_count(const T*) { return LANES<T>; }
 
 template <class T> INLINE Lane<T> widen(T value) {
@@ -110,6 +114,16 @@ template <class T> INLINE Lanes<T> load(const T* from) {
     }
 }
 
+template <class T> INLINE Lanes<double> load_doubles(const T* from) {
+    auto at = [&](int lane) { return double(widen(read_as<T>(from + lane))); };
+#if defined(__AVX2__)
+    if constexpr (std::is_same_v<T, float>) return {_mm256_cvtps_pd(_mm_loadu_ps(from))};
+    else return {Vector<double>{at(0), at(1), at(2), at(3)}};
+#else
+    return {Vector<double>{at(0), at(1)}};
+#endif
+}
+
 template <class T> INLINE void store(T* to, Lanes<T> lanes) {
     if constexpr (std::is_same_v<T, half>) {
 #if defined(__AVX2__)
@@ -125,6 +139,36 @@ template <class T> INLINE void store(T* to, Lanes<T> lanes) {
 
 INLINE void halves_to_floats(const half* from, float* to) { store(to, Lanes<float>{load(from).v}); }
 INLINE void floats_to_halves(const float* from, half* to) { store(to, Lanes<half>{load(from).v}); }
+
+// Rounds to nearest with ties to even and saturates, with NaN as 0, as `store_item` does.
+// It takes 32 floats, which packing instructions narrow far faster than a compiler's shuffles.
+template <class T> INLINE bool store_rounded(T* to, const float* from) {
+#if defined(__AVX2__)
+    __m256i whole[4];
+    for (int i = 0; i < 4; ++i) {
+        __m256 value = _mm256_loadu_ps(from + 8 * i);
+        if (std::is_signed_v<T>) value = _mm256_and_ps(value, __m256(value == value));
+        // What is still NaN or very negative converts to INT32_MIN, which packs to the lowest.
+        whole[i] = _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(highest(to)), value));
+    }
+    auto pack = [&](int i) {
+        return std::is_same_v<T, uint16_t> ? _mm256_packus_epi32(whole[i], whole[i + 1])
+                                           : _mm256_packs_epi32(whole[i], whole[i + 1]);
+    };
+    if constexpr (sizeof(T) == 2) {
+        _mm256_storeu_si256((__m256i*)to, _mm256_permute4x64_epi64(pack(0), 0xd8));
+        _mm256_storeu_si256((__m256i*)to + 1, _mm256_permute4x64_epi64(pack(2), 0xd8));
+    } else {
+        __m256i bytes = std::is_signed_v<T> ? _mm256_packs_epi16(pack(0), pack(2))
+                                            : _mm256_packus_epi16(pack(0), pack(2));
+        __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+        _mm256_storeu_si256((__m256i*)to, _mm256_permutevar8x32_epi32(bytes, order));
+    }
+    return true;
+#else
+    return false;
+#endif
+}
 
 // Lane k is from[offsets[k]].
 template <class T> INLINE Lanes<T> gather(const T* from, const int32_t* offsets, bool swapped) {

@@ -19,11 +19,13 @@ cdef extern from "lanes.h" nogil:
     T read_as[T](const void* source)
     void write_item[T](T* target, T value)
     float half_to_float(half value)
+    double widen[T](T value)
     half to_half(float value)
     half double_to_half "to_half"(double value)
     T lowest[T](const T*)
     T highest[T](const T*)
     void prefetch "__builtin_prefetch"(const void* address)
+    void prefetch_range(const char* start, Py_ssize_t bytes)
 
     enum:
         VECTOR_BYTES
@@ -54,6 +56,7 @@ cdef extern from "lanes.h" nogil:
     int lane_count[T](const T*)
     Lanes[T] splat[T](T value)
     Lanes[T] load[T](const T* source)
+    Lanes[double] load_doubles[T](const T* source)
     void store[T](T* target, Lanes[T] lanes)
     Lanes[T] gather[T](const T* source, const int32_t* offsets, bint swapped)
     Lanes[T] load_evens[T](const T* source)

@@ -2,6 +2,7 @@
 ctypedef Py_ssize_t (*Task)(const void* job, Py_ssize_t number, char* scratch) noexcept nogil
 
 cdef enum:
+    CACHE_LINE = 64
     # A task should move about this much: far more than it costs to start, and well within L2.
     TASK_BYTES = 1 << 17
 

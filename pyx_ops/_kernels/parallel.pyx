@@ -24,7 +24,6 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_join(pthread_t, void**)
 
 cdef enum:
-    CACHE_LINE = 64
     # Waking a thread costs about as much as one task.
     MIN_TASKS_PER_THREAD = 2
 

@@ -188,8 +188,9 @@ cdef inline void pool_blocks(
         shifts = reorder(shifts)
 
     cdef Py_ssize_t loaded = offsets[lanes - 1] + 1 if spacing == SCATTERED else lanes << spacing
+    cdef Py_ssize_t last_tap = taps[tap_count - 1].offset
     cdef const item* first_safe = <const item*>job.source
-    cdef const item* last_safe = <const item*>job.source_end - taps[tap_count - 1].offset - loaded
+    cdef const item* last_safe = <const item*>job.source_end - last_tap - loaded
     cdef Py_ssize_t last_inside = (
         dim.length - 1 - (pixels - 1) * dim.stride - (dim.kernel - 1) * dim.dilation
     )
@@ -208,6 +209,8 @@ cdef inline void pool_blocks(
                     pool_pixel(job, row, j + pixel, values)
                 break
 
+            prefetch(<const char*>(source + last_tap) + PREFETCH_BYTES)
+            prefetch(<const char*>source + PREFETCH_BYTES)
             careful = start < 0 or start > last_inside
             if not careful:
                 best = probe = load_tap(source, spacing, offsets, swapped)

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, Format, format_of, load_run, store_run
-from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, real
+from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch, prefetch_range, real
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.resize_rows cimport (
     BLEND_TAPS,
@@ -61,6 +61,7 @@ cdef struct Pass:
     int axis
     int depth  # dims from here on form one run
     Py_ssize_t run
+    Py_ssize_t ahead, source_ahead  # bytes to what will be written and read next
     Py_ssize_t counts[MAX_DIMS]
     Py_ssize_t source_steps[MAX_DIMS]
     Py_ssize_t target_steps[MAX_DIMS]
@@ -101,13 +102,14 @@ cdef void blend_staged(
     cdef real weights[BLEND_TAPS]
     cdef Py_ssize_t source_step = step.source_steps[step.job.ndim - 1]
     cdef Py_ssize_t target_step = step.target_steps[step.job.ndim - 1]
-    cdef Py_ssize_t tap, count, done = 0, end = step.table.starts[j + 1]
+    cdef Py_ssize_t tap, count, ahead, done = 0, end = step.table.starts[j + 1]
     cdef const char* run
     cdef real* total
     cdef int taps
     while done < step.run:
         count = min(step.run - done, <Py_ssize_t>STAGE_ITEMS)
         total = stage + BLEND_TAPS * STAGE_ITEMS if step.converts_target else <real*>target + done
+        ahead = target + done * target_step - <char*>total
         taps = 0
         for tap in range(step.table.starts[j], end):
             run = tap_source(step, source, tap) + done * source_step
@@ -118,13 +120,13 @@ cdef void blend_staged(
             taps += 1
             if taps == BLEND_TAPS or tap + 1 == end:
                 if taps == 1:
-                    blend_taps(runs, weights, 1, count, total)
+                    blend_taps(runs, weights, 1, count, total, ahead)
                 elif taps == 2:
-                    blend_taps(runs, weights, 2, count, total)
+                    blend_taps(runs, weights, 2, count, total, ahead)
                 elif taps == 3:
-                    blend_taps(runs, weights, 3, count, total)
+                    blend_taps(runs, weights, 3, count, total, ahead)
                 else:
-                    blend_taps(runs, weights, 4, count, total)
+                    blend_taps(runs, weights, 4, count, total, ahead)
                 runs[0], weights[0], taps = total, 1, 1
         if step.converts_target:
             store_result(step.job, total, count, target + done * target_step)
@@ -138,7 +140,7 @@ cdef inline void blend_direct(
     cdef int tap
     for tap in range(taps):
         runs[tap] = <const real*>tap_source(step, source, first + tap)
-    blend_taps(runs, <const real*>step.table.weights + first, taps, step.run, target)
+    blend_taps(runs, <const real*>step.table.weights + first, taps, step.run, target, step.ahead)
 
 
 cdef inline void blend(
@@ -167,6 +169,8 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
     cdef const Py_ssize_t* block_terms = job.block_terms
     cdef Tile tile = step.tile
     cdef Py_ssize_t block, size = step.table.size, window = tile.high - tile.low
+    cdef Py_ssize_t window_bytes = window * job.source_format.size
+    cdef Py_ssize_t ahead = 0 if step.converts_source else step.source_ahead
     cdef int row, queued, lanes = lane_count(stage)
     cdef bint stages_target = step.converts_target or size < lanes
     cdef const real* rows[GATHER_ROWS]
@@ -182,12 +186,16 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
             step.reads_source and <const char*>(source + window + lanes) > job.source_end
         ):
             if row == queued:
+                prefetch_range(<const char*>source + step.source_ahead, window_bytes)
                 load_source(job, <const char*>source, window, staged)
             source = staged
         rows[row] = source - tile.low
         staged = staged + job.stage_items if stages_target else <real*>step.queued_targets[queued]
         targets[row] = staged - tile.start
     for block in range(tile.start // lanes, ceil_div(tile.stop, lanes)):
+        if ahead:
+            for row in range(GATHER_ROWS):
+                prefetch(<const char*>(rows[row] + terms[block_terms[block]].base) + ahead)
         gather_block(
             terms + block_terms[block],
             terms + block_terms[block + 1],
@@ -249,6 +257,17 @@ cdef void find_run(Pass* step) noexcept nogil:
         step.depth, step.run = dim, step.run * step.counts[dim]
 
 
+cdef void aim_prefetch(Pass* step, bint writes_result) noexcept nogil:
+    """A tile's runs are too short and far apart for the hardware to see them coming."""
+    cdef int dim = step.depth - 1
+    step.ahead = step.target_steps[dim] if writes_result and dim >= 0 else 0
+    step.source_ahead = 0
+    if step.reads_source and dim >= 0:
+        step.source_ahead = 2 * GATHER_ROWS * step.source_steps[dim]
+        if dim > 0 and step.counts[dim] < 4 * GATHER_ROWS:
+            step.source_ahead = step.source_steps[dim - 1]
+
+
 cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noexcept nogil:
     cdef Tile tiles[MAX_DIMS]
     cdef Pass step
@@ -289,6 +308,7 @@ cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noe
             step.target_steps[dim] = job.dims[dim].result_step if writes_result else dense_step
             dense_step *= step.counts[dim]
         find_run(&step)
+        aim_prefetch(&step, writes_result)
         if step.depth:
             walk(&step, 0, source, target, 0, stage)
         else:
@@ -385,7 +405,7 @@ cdef pack(Resize owner, const Dim* dim, const real* weights):
     for block in range(blocks):
         starts[block + 1] = starts[block] + pack_block(&dim.table, weights, block, NULL)
     cdef Term* terms = <Term*>owner.hold(
-        np.zeros(starts[blocks] * sizeof(Term), np.uint8), np.uint8
+        np.zeros((starts[blocks] + 1) * sizeof(Term), np.uint8), np.uint8
     )
     for block in range(blocks):
         pack_block(&dim.table, weights, block, terms + starts[block])

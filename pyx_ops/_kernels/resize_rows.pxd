@@ -12,6 +12,7 @@ from pyx_ops._kernels.lanes cimport (
     load,
     pick,
     pick_reach,
+    prefetch,
     read_item,
     real,
     set_pick,
@@ -50,7 +51,8 @@ cdef inline Lanes[real] mix(
 
 
 cdef inline void blend_taps(
-    const real** runs, const real* weights, int taps, Py_ssize_t count, real* target
+    const real** runs, const real* weights, int taps, Py_ssize_t count, real* target,
+    Py_ssize_t ahead
 ) noexcept nogil:
     """Set target[:count] to the weighted sum of `taps` runs. `target` may be the first run."""
     cdef int tap, lanes = lane_count(target)
@@ -71,9 +73,13 @@ cdef inline void blend_taps(
     head = mix(runs, spread, taps, 0)
     tail = mix(runs, spread, taps, count - lanes)
     i = lanes - <size_t>target % VECTOR_BYTES // sizeof(real)
-    while i < count - lanes:
+    while i < count - 2 * lanes:
+        prefetch(<char*>(target + i) + ahead)
         store(target + i, mix(runs, spread, taps, i))
-        i += lanes
+        store(target + i + lanes, mix(runs, spread, taps, i + lanes))
+        i += 2 * lanes
+    if i < count - lanes:
+        store(target + i, mix(runs, spread, taps, i))
     store(target, head)
     store(target + count - lanes, tail)
 

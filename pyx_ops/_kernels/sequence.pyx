@@ -6,8 +6,8 @@ take equal stretches of it. That is even for any mix of long and empty sequences
 
 cimport numpy as cnp
 from libc.math cimport fabs, isfinite
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -19,7 +19,22 @@ from pyx_ops._kernels.convert cimport (
     load_run,
     store_item,
 )
-from pyx_ops._kernels.lanes cimport floating, half, half_to_float, read_as, read_item, write_item
+from pyx_ops._kernels.lanes cimport (
+    MAX_LANES,
+    Lanes,
+    Marks,
+    floating,
+    half,
+    lane_count,
+    load,
+    load_doubles,
+    read_as,
+    read_item,
+    splat,
+    store,
+    widen,
+    write_item,
+)
 from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
 
 cnp.import_array()
@@ -29,9 +44,12 @@ cdef enum:
     TASK_BLOCKS = 64
     STRIP = 2048  # items of a wide row that one task takes
     SPLAT_BYTES = 64
+    GROUP = 16  # items summed at a time
     # A sequence of at least two parts is summed a part at a time, the last taking the remainder.
     # Parts count from its first row, so the bits depend on nothing but the sequence itself.
     PART = 256
+
+cdef int32_t[MAX_LANES] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 
 ctypedef fused word:
     uint8_t
@@ -45,6 +63,7 @@ cdef struct Stretch:  # up to BLOCK sequences, of which the first and last may b
     const int64_t* lengths
     Py_ssize_t count
     Py_ssize_t sequence, row  # where the first one starts
+    Py_ssize_t end  # where the last one ends
     Py_ssize_t low, high  # the rows that are this task's
     Py_ssize_t width  # in items
     char* per_sequence  # the strip's start in the array with a row per sequence
@@ -64,6 +83,7 @@ cdef struct Job:
     char* per_sequence
     char* per_row
     const char* per_sequence_end
+    const char* per_row_end
     double* parts
 
 
@@ -93,8 +113,9 @@ cdef Py_ssize_t measure_task(const void* given, Py_ssize_t number, char* scratch
 cdef Py_ssize_t path_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
     cdef int64_t[BLOCK] lengths
-    cdef Py_ssize_t start = number % job.stretches * job.task_steps, stop = start + job.task_steps
-    cdef Py_ssize_t column = number // job.stretches % job.strips * STRIP
+    cdef Py_ssize_t column = number % job.strips * STRIP
+    cdef Py_ssize_t start = number // job.strips % job.stretches * job.task_steps
+    cdef Py_ssize_t stop = start + job.task_steps
     cdef Py_ssize_t first_plane = number // job.stretches // job.strips * job.planes_per_task
     cdef Py_ssize_t i, count, first, last, row, plane, middle, block = 0, above = job.blocks
     cdef Py_ssize_t rows = job.marks[job.blocks]
@@ -123,7 +144,7 @@ cdef Py_ssize_t path_task(const void* given, Py_ssize_t number, char* scratch) n
         while row + block * BLOCK + last >= stop:
             last -= 1
             row -= lengths[last]
-        stretch.count = last + 1 - first
+        stretch.count, stretch.end = last + 1 - first, row + lengths[last]
         stretch.low, stretch.high = start - stretch.sequence, stop - block * BLOCK - last
         for plane in range(first_plane, min(first_plane + job.planes_per_task, job.planes)):
             i = plane * job.sequences * job.width + column
@@ -151,14 +172,13 @@ cdef inline void repeat_rows(
     const Job* job, const Stretch* stretch, Py_ssize_t copied, bint splats
 ) noexcept nogil:
     """Repeat rows by copying `copied` bytes for each. What spills over, the next row rewrites."""
-    cdef Py_ssize_t step = job.width * job.format.size, size = stretch.width * job.format.size
-    cdef Py_ssize_t i, k, rows, row = stretch.row, end = stretch.row
+    cdef Py_ssize_t size = stretch.width * job.format.size
+    cdef Py_ssize_t step = copied if splats else job.width * job.format.size
+    cdef Py_ssize_t i, k, rows, row = stretch.row
     cdef const char* source = stretch.per_sequence + stretch.sequence * step
     cdef const int64_t* lengths = stretch.lengths
-    for i in range(stretch.count):
-        end += lengths[i]
     cdef char* target = stretch.per_row + max(row, stretch.low) * step
-    cdef char* limit = stretch.per_row + min(end, stretch.high) * step
+    cdef char* limit = stretch.per_row + min(stretch.end, stretch.high) * step
     cdef const char* source_limit = job.per_sequence_end - copied
     cdef Py_ssize_t skipped = max(stretch.low - row, 0)
     for i in range(stretch.count):
@@ -202,74 +222,106 @@ cdef void repeat_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
         repeat_rows(job, stretch, stretch.width * job.format.size, False)
 
 
+cdef inline double sum_column(
+    const Job* job, const floating* rows, Py_ssize_t count, bint swapped
+) noexcept nogil:
+    """Sum adjacent items a masked group at a time, so that a short sequence takes no branch."""
+    cdef double[4] totals = [0, 0, 0, 0]  # item i goes to i % 4, however wide a vector is
+    cdef floating[GROUP] spare
+    cdef const floating* group
+    cdef double* total
+    cdef Marks[double] places, stop
+    cdef Lanes[double] values
+    cdef int i, lanes = lane_count(&totals[0])
+    places.load(LANE_NUMBERS)
+    while True:
+        group = rows
+        if swapped or <const char*>(rows + GROUP) > job.per_row_end:
+            memset(spare, 0, sizeof(spare))
+            for i in range(min(count, <Py_ssize_t>GROUP)):
+                spare[i] = read_item(rows + i, swapped)
+            group = spare
+        for i in range(GROUP // lanes):
+            stop.fill(count - i * lanes)
+            values = load_doubles(group + i * lanes).only(places.below(stop))
+            total = totals + i * lanes % 4
+            store(total, load(total) + values)
+        rows, count = rows + GROUP, count - GROUP
+        if count <= 0:
+            return (totals[0] + totals[2]) + (totals[1] + totals[3])
+
+
+cdef inline void add_columns(
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, int columns, double* totals
+) noexcept nogil:
+    cdef Lanes[double] sums[GROUP]
+    cdef int i, lanes = lane_count(totals)
+    for i in range(columns // lanes):
+        sums[i] = splat(<double>0)
+    for _ in range(count):
+        for i in range(columns // lanes):
+            sums[i] = sums[i] + load_doubles(rows + i * lanes)
+        rows += step
+    for i in range(columns // lanes):
+        store(totals + i * lanes, sums[i])
+
+
 cdef inline void add_rows(
-    const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, bint swapped,
+    const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, int columns,
     double* totals
 ) noexcept nogil:
-    cdef Py_ssize_t row, i
-    for i in range(width):
-        totals[i] = 0
-    for row in range(count):
-        for i in range(width):
-            if floating is half:
-                totals[i] += half_to_float(read_item(rows + row * step + i, swapped))
-            else:
-                totals[i] += read_item(rows + row * step + i, swapped)
-
-
-cdef void sum_parts(
-    const Job* job, const Stretch* stretch, Py_ssize_t row, Py_ssize_t length, floating* per_row
-) noexcept nogil:
-    """Sum those parts of a long sequence that start in this task's rows."""
-    cdef Py_ssize_t part, first, parts = length // PART
-    for part in range(ceil_div(max(stretch.low - row, 0), PART), parts):
-        first = row + part * PART
-        if first >= stretch.high:
-            break
-        add_rows(
-            per_row + first * job.width,
-            PART if part + 1 < parts else row + length - first,
-            job.width,
-            stretch.width,
-            job.format.swapped,
-            stretch.parts + first // PART * job.width,
-        )
+    """Sum rows in order. `columns` is the width rounded up to whole vectors, or 0 if large."""
+    cdef Py_ssize_t row, i, step = job.width
+    cdef bint swapped = job.format.swapped
+    if columns == 1:
+        totals[0] = sum_column(job, rows, count, swapped)
+    elif columns and not swapped and <char*>(rows + count * step + columns) <= job.per_row_end:
+        add_columns(rows, count, step, columns, totals)
+    else:
+        memset(totals, 0, width * sizeof(double))
+        for row in range(count):
+            for i in range(width):
+                totals[i] += widen(read_item(rows + row * step + i, swapped))
 
 
 cdef inline void sum_rows(
-    const Job* job, const Stretch* stretch, floating* per_row, Py_ssize_t width, bint swapped
+    const Job* job, const Stretch* stretch, floating* per_row, int columns
 ) noexcept nogil:
+    """Sum each short sequence, and each part of a long one, that starts in this task's rows."""
     cdef double[STRIP] totals
-    cdef Py_ssize_t i, k, length, row = stretch.row, step = job.width
+    cdef Py_ssize_t i, k, length, first, count, row = stretch.row, step = job.width
+    cdef Py_ssize_t width = 1 if columns == 1 else stretch.width
     cdef floating* target = <floating*>stretch.per_sequence + stretch.sequence * step
     for i in range(stretch.count):
         length = stretch.lengths[i]
         if length >= 2 * PART:
-            sum_parts(job, stretch, row, length, per_row)
-        elif i or row >= stretch.low:
-            add_rows(per_row + row * step, length, step, width, swapped, totals)
+            first = row + ceil_div(max(stretch.low - row, 0), PART) * PART
+            row += length
+            while first + PART <= row and first < stretch.high:
+                count = PART if first + 2 * PART <= row else row - first
+                add_rows(job, per_row + first * step, count, width, columns, totals)
+                memcpy(stretch.parts + first // PART * step, totals, width * sizeof(double))
+                first += PART
+            continue
+        if i or row >= stretch.low:
+            add_rows(job, per_row + row * step, length, width, columns, totals)
             for k in range(width):
                 store_item(target + i * step + k, totals[k])
         row += length
 
 
-cdef inline void sum_typed(const Job* job, const Stretch* stretch, floating* per_row) noexcept nogil:
-    # A constant width keeps the totals in registers.
-    cdef Py_ssize_t width = 0 if job.format.swapped else stretch.width
-    if width == 1:
-        sum_rows(job, stretch, per_row, 1, False)
-    elif width == 2:
-        sum_rows(job, stretch, per_row, 2, False)
-    elif width == 3:
-        sum_rows(job, stretch, per_row, 3, False)
-    elif width == 4:
-        sum_rows(job, stretch, per_row, 4, False)
-    elif width == 8:
-        sum_rows(job, stretch, per_row, 8, False)
-    elif width == 16:
-        sum_rows(job, stretch, per_row, 16, False)
+cdef inline void sum_typed(const Job* job, const Stretch* stretch, floating* rows) noexcept nogil:
+    # A single column adds in another order, so it must be one in every layout.
+    if job.width == 1 and job.planes == 1:
+        sum_rows(job, stretch, rows, 1)
+    elif stretch.width <= 4:
+        sum_rows(job, stretch, rows, 4)
+    elif stretch.width <= 8:
+        sum_rows(job, stretch, rows, 8)
+    elif stretch.width <= GROUP:
+        sum_rows(job, stretch, rows, GROUP)
     else:
-        sum_rows(job, stretch, per_row, stretch.width, job.format.swapped)
+        sum_rows(job, stretch, rows, 0)
 
 
 cdef void sum_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
@@ -331,13 +383,14 @@ cdef class Sequences:
             self.rows = job.marks[block] = self.rows + job.marks[block]
 
     cdef run(
-        self, StretchFunction function, cnp.ndarray per_sequence, cnp.ndarray per_row, cnp.dtype dtype,
-        Py_ssize_t width, cnp.ndarray parts
+        self, StretchFunction function, cnp.ndarray per_sequence, cnp.ndarray per_row,
+        cnp.dtype dtype, Py_ssize_t width, cnp.ndarray parts
     ):
         cdef Job job = self.job
         job.function, job.format, job.width = function, format_of(dtype), width
         job.per_sequence, job.per_row = cnp.PyArray_BYTES(per_sequence), cnp.PyArray_BYTES(per_row)
         job.per_sequence_end = job.per_sequence + cnp.PyArray_NBYTES(per_sequence)
+        job.per_row_end = job.per_row + cnp.PyArray_NBYTES(per_row)
         if parts is not None:
             job.parts = <double*>cnp.PyArray_DATA(parts)
         job.planes = cnp.PyArray_SIZE(per_sequence) // (job.sequences * width)

@@ -6,7 +6,7 @@ cell meet it in the order of the walk. An item that no slab takes shows in the c
 """
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pyx_ops._kernels.convert cimport (
@@ -18,24 +18,34 @@ from pyx_ops._kernels.convert cimport (
     load_run,
     store_run,
 )
-from pyx_ops._kernels.lanes cimport MAX_ITEM_BYTES, read_as, read_item, real, write_item
-from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.lanes cimport prefetch, prefetch_range, read_item, real, write_item
+from pyx_ops._kernels.parallel cimport CACHE_LINE, TASK_BYTES, ceil_div, run_tasks
 
 cnp.import_array()
 
 cdef enum:
     MAX_DIMS = 6  # three pooled axes, and what lies inside each
     CHUNK = 256  # items located at a time
+    PREFETCH_BYTES = 2048
+
+ctypedef fused word:
+    uint32_t
+    uint64_t
+
+ctypedef fused bits:  # of a float
+    int16_t
+    int32_t
+    int64_t
 
 cdef enum Operation:
     CHECK, PLACE, ADD, TAKE
 
 OPERATIONS = {"check": CHECK, "place": PLACE, "add": ADD, "take": TAKE}
 
-cdef struct Axis:  # a pooled one. Doubles hold any position exactly, and divide in vectors.
-    double length, inverse
-    double step  # in the full array, in items
-    double stride, before, span
+cdef struct Axis:  # a pooled one
+    Py_ssize_t length, stride, before, span
+    Py_ssize_t step  # in the full array, in items
+    uint32_t multiplier, shift  # n * multiplier >> 31 >> shift is n // length, below 2^31
 
 cdef struct Dim:  # of the walk over the pooled array
     Py_ssize_t count, step
@@ -47,17 +57,23 @@ cdef struct Split:  # the outermost pooled axis, which slabs divide
     Py_ssize_t size, length, stride, before, span
     Py_ssize_t slab_length
 
+cdef struct Chunk:  # where each item lies, counted from the first
+    uint32_t channels[CHUNK]
+    uint32_t windows[3][CHUNK]  # times the stride, in a narrow job
+
 cdef struct Job:
     Axis axes[3]  # in logical order, padded in front
     Dim dims[MAX_DIMS]
     int ndim
     Split split
     int decoded_axes  # if none, an index times `channels` is an offset
+    bint index_is_offset
+    bint narrow  # every position fits 31 bits
     uint64_t cells  # that an index can name
-    Py_ssize_t channels, chunk_pixels
-    const int64_t* item_channels  # of each item in a chunk
-    const double* item_shifts  # of its window along the last dim
-    Py_ssize_t planes, planes_per_task, slabs, pooled_plane, full_plane
+    Py_ssize_t channels
+    Py_ssize_t unit, chunk_units  # the items in one step of the last dim, and steps in a chunk
+    const Chunk* chunk
+    Py_ssize_t planes, planes_per_task, slabs, tasks, pooled_plane, full_plane
     Operation operation
     Format format, index_format
     char* pooled
@@ -69,100 +85,120 @@ cdef struct Slab:
     Py_ssize_t first, stop  # the walk's range on the split dim
     uint64_t low, width  # the items owned, within their plane
     char* full  # the first of them
-    uint8_t* seen
-    double starts[3]  # of the current window
+    int8_t* unclaimed  # all ones for each cell until an item takes it
+    Py_ssize_t starts[3]  # of the current window
+    const char* coming  # prefetched next when taking, and moved down by `pace` for each item
+    Py_ssize_t pace
     Py_ssize_t handled
 
 
-cdef inline double nearest(double value) noexcept nogil:
-    return (value + 6755399441055744.0) - 6755399441055744.0  # doubles are 1 apart there
-
-
-cdef inline void decode(
-    const Slab* slab, const int64_t* indices, Py_ssize_t count, int64_t* offsets, int axes
+cdef inline bint decode(
+    const Slab* slab, const int64_t* indices, Py_ssize_t count, int64_t* offsets, int axes,
+    word wrong
 ) noexcept nogil:
-    """Turn indices into offsets, or -1 outside the plane or the item's window."""
+    """Return whether every index lies in its window. Unless NULL, `offsets` get where."""
     cdef const Job* job = slab.job
     cdef Axis[3] geometry  # copies, which the stores below cannot alias
-    cdef double[3] starts, moves
-    cdef const int64_t* channels = job.item_channels
-    cdef const double* shifts = job.item_shifts
-    cdef double rest, outer, within, offset, two_52 = 4503599627370496.0
-    cdef int64_t index, wrong, exponent = read_as[int64_t](&two_52), last_cell = job.cells - 1
+    cdef word[3] starts
+    cdef word rest, outer, offset, within, cells = job.cells
+    cdef const Chunk* chunk = job.chunk
+    cdef uint64_t index, high = 0
     cdef Py_ssize_t i
     cdef int axis
     for axis in range(3):
         geometry[axis], starts[axis] = job.axes[axis], slab.starts[axis]
-        moves[axis] = axis == job.dims[job.ndim - 1].axis
     for i in range(count):
         index = read_item(indices + i, False)
-        wrong = index | <int64_t>(<uint64_t>last_cell - <uint64_t>index)  # in the sign bit
-        index |= exponent  # converts to double without an instruction that AVX2 lacks
-        rest, offset = read_as[double](&index) - two_52, two_52
+        rest, offset = <word>index, chunk.channels[i]
+        high |= index
+        wrong |= rest >= cells
         for axis in range(2, 2 - axes, -1):
-            outer = 0
-            if axis > 3 - axes:
-                outer = nearest((rest + 0.5) * geometry[axis].inverse - 0.5)
-                rest -= outer * geometry[axis].length
-            offset += rest * geometry[axis].step
-            within = rest - starts[axis] - moves[axis] * shifts[i]
-            wrong |= read_as[int64_t](&within)
-            within = geometry[axis].span - 1 - within
-            wrong |= read_as[int64_t](&within)
+            if axis == 3 - axes:
+                outer = 0
+            elif word is uint32_t:
+                outer = <word>(<uint64_t>(2 * rest) * geometry[axis].multiplier >> 32)
+                outer >>= geometry[axis].shift
+            else:
+                outer = rest // geometry[axis].length
+            rest -= outer * <word>geometry[axis].length
+            offset += rest * <word>geometry[axis].step
+            within = rest - starts[axis] - chunk.windows[axis][i] * (
+                <word>(1 if word is uint32_t else geometry[axis].stride)
+            )
+            wrong |= within >= <word>geometry[axis].span
             rest = outer
-        index = (read_as[int64_t](&offset) ^ exponent) + channels[i]
-        offsets[i] = -1 if wrong < 0 else index
+        if offsets != NULL:
+            offsets[i] = offset
+    return not wrong and <word>high == high
 
 
 cdef const int64_t* locate(
     const Slab* slab, Py_ssize_t position, Py_ssize_t step, Py_ssize_t count, int64_t* offsets
 ) noexcept nogil:
-    """Return where in their plane `count` items go, using `offsets` if it is needed."""
+    """Return where in their plane `count` items go, or NULL for a bad index among them."""
     cdef const Job* job = slab.job
     cdef Format format = job.index_format
     cdef const int64_t* indices = <const int64_t*>(job.indices + position * format.size)
-    cdef const int64_t* item_channels = job.item_channels
-    cdef uint64_t index, cells = job.cells, channels = job.channels
+    cdef const uint32_t* item_channels = &job.chunk.channels[0]
+    cdef uint64_t index, signs = 0, last_cell = job.cells - 1, channels = job.channels
     cdef Py_ssize_t i
+    cdef bint valid
     if format.kind != INT64 or format.swapped or step != 1:
         load_run(format, <const char*>indices, step * format.size, count, offsets)
         indices = offsets
-    if job.decoded_axes == 3:
-        decode(slab, indices, count, offsets, 3)
-    elif job.decoded_axes:
-        decode(slab, indices, count, offsets, 2)
-    elif channels > 1:
+    if job.index_is_offset and not job.decoded_axes:
+        return indices
+    if not job.decoded_axes:
         for i in range(count):
             index = read_item(indices + i, False)
-            offsets[i] = (index * channels + item_channels[i]) | -<uint64_t>(index >= cells)
+            offsets[i] = index * channels + item_channels[i]
+            signs |= index | (last_cell - index)
+        valid = not signs >> 63
+    elif not job.narrow:
+        valid = decode(slab, indices, count, offsets, 3, <uint64_t>0)
+    elif job.index_is_offset and job.decoded_axes == 3:
+        valid, offsets = decode(slab, indices, count, NULL, 3, <uint32_t>0), <int64_t*>indices
+    elif job.index_is_offset:
+        valid, offsets = decode(slab, indices, count, NULL, 2, <uint32_t>0), <int64_t*>indices
     else:
-        return indices
-    return offsets
+        valid = decode(slab, indices, count, offsets, 3, <uint32_t>0)
+    return offsets if valid else <int64_t*>NULL
 
 
-cdef inline Py_ssize_t move_items(
-    const Slab* slab, const int64_t* offsets, uint64_t low, char* pooled, Py_ssize_t step,
+cdef inline Py_ssize_t place_items(
+    const Slab* slab, const int64_t* offsets, uint64_t low, const char* pooled, Py_ssize_t step,
     Py_ssize_t count, size_t size
 ) noexcept nogil:
-    cdef char[MAX_ITEM_BYTES] zero
     cdef char* full = slab.full
-    cdef uint8_t* seen = slab.seen
     cdef uint64_t cell, width = slab.width
     cdef Py_ssize_t i, skipped = 0
-    if slab.job.operation == PLACE:
-        for i in range(count):
-            cell = read_item(offsets + i, False) - low
-            if cell < width:
-                memcpy(full + cell * size, pooled + i * step * size, size)
-            else:
-                skipped += 1
-        return skipped
-    memset(zero, 0, size)
-    for i in range(count - 1, -1, -1):  # backwards, so the item that won a cell comes first
+    for i in range(count):
         cell = read_item(offsets + i, False) - low
         if cell < width:
-            memcpy(pooled + i * step * size, &zero[0] if seen[cell] else full + cell * size, size)
-            seen[cell] = True
+            memcpy(full + cell * size, pooled + i * step * size, size)
+        else:
+            skipped += 1
+    return skipped
+
+
+cdef inline Py_ssize_t take_items(
+    Slab* slab, const int64_t* offsets, uint64_t low, bits* pooled, Py_ssize_t step,
+    Py_ssize_t count
+) noexcept nogil:
+    """Go backwards, so that the item which won a cell comes to it first."""
+    cdef const bits* full = <const bits*>slab.full
+    cdef int8_t* unclaimed = slab.unclaimed
+    cdef uint64_t cell, width = slab.width
+    cdef Py_ssize_t i, skipped = 0, pace = slab.pace
+    cdef const char* coming = slab.coming
+    slab.coming -= count * pace
+    for i in range(count - 1, -1, -1):
+        prefetch(coming)
+        coming -= pace
+        cell = read_item(offsets + i, False) - low
+        if cell < width:
+            write_item(pooled + i * step, <bits>(read_item(full + cell, False) & unclaimed[cell]))
+            unclaimed[cell] = 0
         else:
             skipped += 1
     return skipped
@@ -198,6 +234,11 @@ cdef void visit(
     cdef Py_ssize_t i, skipped = 0, size = job.format.size
     cdef char* pooled = job.pooled + position * size
     cdef uint64_t low = slab.low - base
+    cdef Py_ssize_t ahead = position + (-2 * CHUNK if job.operation == TAKE else 2 * CHUNK)
+    prefetch_range(job.indices + ahead * job.index_format.size, count * job.index_format.size)
+    prefetch_range(job.pooled + ahead * size, count * size)
+    if offsets == NULL:
+        return
     if job.operation == CHECK:
         for i in range(count):
             skipped += read_item(offsets + i, False) - low >= slab.width
@@ -205,16 +246,22 @@ cdef void visit(
         skipped = add_items(slab, offsets, low, pooled, step, count, <double*>slab.full)
     elif job.operation == ADD:
         skipped = add_items(slab, offsets, low, pooled, step, count, <float*>slab.full)
+    elif job.operation == TAKE and size == 4:
+        skipped = take_items(slab, offsets, low, <int32_t*>pooled, step, count)
+    elif job.operation == TAKE and size == 8:
+        skipped = take_items(slab, offsets, low, <int64_t*>pooled, step, count)
+    elif job.operation == TAKE:
+        skipped = take_items(slab, offsets, low, <int16_t*>pooled, step, count)
     elif size == 4:
-        skipped = move_items(slab, offsets, low, pooled, step, count, 4)
+        skipped = place_items(slab, offsets, low, pooled, step, count, 4)
     elif size == 8:
-        skipped = move_items(slab, offsets, low, pooled, step, count, 8)
+        skipped = place_items(slab, offsets, low, pooled, step, count, 8)
     elif size == 2:
-        skipped = move_items(slab, offsets, low, pooled, step, count, 2)
+        skipped = place_items(slab, offsets, low, pooled, step, count, 2)
     elif size == 1:
-        skipped = move_items(slab, offsets, low, pooled, step, count, 1)
+        skipped = place_items(slab, offsets, low, pooled, step, count, 1)
     else:
-        skipped = move_items(slab, offsets, low, pooled, step, count, size)
+        skipped = place_items(slab, offsets, low, pooled, step, count, size)
     slab.handled += count - skipped
 
 
@@ -224,7 +271,7 @@ cdef void walk(Slab* slab, int number, Py_ssize_t position, Py_ssize_t base) noe
     cdef bint innermost = number + 1 == job.ndim
     cdef Py_ssize_t first = slab.first if number == job.split.dim else 0
     cdef Py_ssize_t stop = slab.stop if number == job.split.dim else dim.count
-    cdef Py_ssize_t turn, j, chunk, channel, count, jump = job.chunk_pixels if innermost else 1
+    cdef Py_ssize_t turn, j, chunk, channel, count, jump = job.chunk_units if innermost else 1
     cdef Py_ssize_t turns = 1 if first < stop <= first + jump else ceil_div(stop - first, jump)
     for turn in range(turns):
         j = first + jump * (turns - 1 - turn if job.operation == TAKE else turn)
@@ -232,9 +279,9 @@ cdef void walk(Slab* slab, int number, Py_ssize_t position, Py_ssize_t base) noe
             slab.starts[dim.axis] = j * job.axes[dim.axis].stride - job.axes[dim.axis].before
         if not innermost:
             walk(slab, number + 1, position + j * dim.step, base + j * dim.full_step)
-        elif job.channels <= CHUNK:
-            count = min(jump, stop - j) * job.channels
-            visit(slab, position + j * dim.step, dim.step if job.channels == 1 else 1, count, base)
+        elif job.unit <= CHUNK:
+            count = min(jump, stop - j) * job.unit
+            visit(slab, position + j * dim.step, dim.step if job.unit == 1 else 1, count, base)
         else:
             for chunk in range(ceil_div(job.channels, CHUNK)):
                 channel = chunk * CHUNK
@@ -245,7 +292,10 @@ cdef void walk(Slab* slab, int number, Py_ssize_t position, Py_ssize_t base) noe
 cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
     cdef Split split = job.split
-    cdef Py_ssize_t plane, first_plane = number // job.slabs * job.planes_per_task
+    if job.operation == TAKE:  # one stream from the end, which prefetching can follow
+        number = job.tasks - 1 - number
+    cdef Py_ssize_t turn, plane, first_plane = number // job.slabs * job.planes_per_task
+    cdef Py_ssize_t planes = min(job.planes_per_task, job.planes - first_plane)
     cdef Py_ssize_t low = number % job.slabs * split.slab_length
     cdef Py_ssize_t high = min(low + split.slab_length, split.length)
     cdef Py_ssize_t first = 0, stop = split.size, size = job.format.size
@@ -256,16 +306,23 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
         first = min(ceil_div(max(low + split.before - split.span + 1, 0), split.stride), stop)
     if high < split.length:
         stop = min(ceil_div(high + split.before, split.stride), stop)
-    slab.job, slab.handled, slab.seen, slab.starts = job, 0, <uint8_t*>scratch, [0, 0, 0]
+    slab.job, slab.handled, slab.unclaimed = job, 0, <int8_t*>scratch
+    slab.starts = [-job.axes[0].before, -job.axes[1].before, -job.axes[2].before]
     slab.first = first * (job.dims[split.dim].count // split.size)
     slab.stop = stop * (job.dims[split.dim].count // split.size)
     slab.low = low * (job.full_plane // split.length)
     slab.width = (high - low) * (job.full_plane // split.length)
-    for plane in range(first_plane, min(first_plane + job.planes_per_task, job.planes)):
+    slab.pace = job.full_plane // job.pooled_plane * size
+    slab.pace = slab.pace if slab.pace <= CACHE_LINE else 0  # beyond, most lines are not needed
+    cdef Py_ssize_t lead = min(split.span, split.length) * (job.full_plane // split.length) * size
+    lead += PREFETCH_BYTES
+    for turn in range(planes):
+        plane = first_plane + (planes - 1 - turn if job.operation == TAKE else turn)
         full = job.full + (plane * job.full_plane + slab.low) * size
         slab.full = scratch if sums_in_scratch else full
         if job.operation == TAKE:
-            memset(slab.seen, False, slab.width)
+            memset(slab.unclaimed, -1, slab.width)
+            slab.coming = full + slab.width * size - lead
         elif job.operation != CHECK:
             memset(slab.full, 0, slab.width * (sizeof(float) if sums_in_scratch else size))
         walk(&slab, 0, plane * job.pooled_plane, 0)
@@ -282,16 +339,21 @@ cdef class Unpool:
     """
 
     cdef Job job
-    cdef int64_t item_channels[CHUNK]
-    cdef double item_shifts[CHUNK]
+    cdef Chunk chunk
 
     def __init__(self, axes, dims, split, decoded_axes, channels, planes, pooled_plane, full_plane):
         cdef Job* job = &self.job
         cdef Py_ssize_t i
         job.cells, job.ndim, job.decoded_axes, job.channels = 1, len(dims), decoded_axes, channels
-        for i, (length, step, stride, before, span) in enumerate(axes):
-            job.axes[i] = Axis(length, 1.0 / length, step, stride, before, span)
+        job.narrow = job.index_is_offset = True
+        for i, (length, step, stride, before, span) in reversed(list(enumerate(axes))):
+            job.index_is_offset &= length == 1 or step == job.cells
+            shift = min((length - 1).bit_length(), 31)
+            multiplier = -(-(1 << 31 + shift) // length)
+            job.axes[i] = Axis(length, stride, before, span, step, multiplier, shift)
+            job.narrow &= max(full_plane, before + span + stride * pooled_plane) < 1 << 31
             job.cells *= length
+        job.index_is_offset &= job.cells == full_plane
         for i, (count, step, full_step, axis) in enumerate(dims):
             job.dims[i] = Dim(count, step, full_step, axis)
         dim, size, length, stride, before, span, slab_length = split
@@ -299,11 +361,32 @@ cdef class Unpool:
         job.planes, job.pooled_plane, job.full_plane = planes, pooled_plane, full_plane
         job.slabs = ceil_div(length, slab_length)
         job.planes_per_task = max(TASK_BYTES // 4 // max(job.full_plane, job.pooled_plane), 1)
-        job.chunk_pixels = max(CHUNK // job.channels, 1)
+        job.tasks = ceil_div(job.planes, job.planes_per_task) * job.slabs
+        self.shape_chunk()
+
+    cdef void shape_chunk(self) noexcept:
+        """Fold short rows into the dim outside them, so that chunks stay long."""
+        cdef Job* job = &self.job
+        cdef Dim dim
+        cdef Py_ssize_t i, stride
+        cdef bint folds = True
+        job.chunk, job.unit = &self.chunk, job.channels
         for i in range(CHUNK):
-            self.item_channels[i] = i % job.channels
-            self.item_shifts[i] = i // job.channels * job.axes[job.dims[job.ndim - 1].axis].stride
-        job.item_channels, job.item_shifts = self.item_channels, self.item_shifts
+            self.chunk.channels[i] = i % job.channels
+        while folds:
+            dim = job.dims[job.ndim - 1]
+            folds = (
+                job.ndim - 1 > job.split.dim
+                and job.dims[job.ndim - 2].axis >= 0
+                and dim.step == job.unit
+                and job.dims[job.ndim - 2].step == dim.count * dim.step <= CHUNK
+            )
+            stride = job.axes[dim.axis].stride if job.narrow else 1
+            for i in range(CHUNK):
+                self.chunk.windows[dim.axis][i] = i // job.unit % dim.count * stride
+            if folds:
+                job.ndim, job.unit = job.ndim - 1, job.unit * dim.count
+        job.chunk_units = max(CHUNK // job.unit, 1) if job.unit in (1, dim.step) else 1
 
     def run(self, operation, cnp.ndarray source, cnp.ndarray indices, cnp.ndarray result):
         """Return whether every item found its cell."""
@@ -319,5 +402,5 @@ cdef class Unpool:
             scratch_bytes = slab_items
         elif job.operation == ADD and job.format.kind == FLOAT16:
             scratch_bytes = slab_items * sizeof(float)
-        cdef Py_ssize_t tasks = ceil_div(job.planes, job.planes_per_task) * job.slabs
-        return run_tasks(slab_task, &job, tasks, scratch_bytes) == job.planes * job.pooled_plane
+        handled = run_tasks(slab_task, &job, job.tasks, scratch_bytes)
+        return handled == job.planes * job.pooled_plane

@@ -31,9 +31,9 @@ class UnpoolPlan(Key):
         lengths = tuple(windows.length for windows in self.windows.values())
         wrong = (indices < 0) | (indices >= prod(lengths))
         if self.strict:
-            coordinates = np.unravel_index(np.where(wrong, 0, indices).astype(np.intp), lengths)
-            places = np.indices(indices.shape, sparse=True)
-            for coordinate, (axis, windows) in zip(coordinates, self.windows.items(), strict=True):
+            rest, places = indices.astype(np.int64), np.indices(indices.shape, sparse=True)
+            for axis, windows in reversed(self.windows.items()):
+                rest, coordinate = np.divmod(rest, windows.length)
                 within = coordinate - (places[axis] * windows.stride - windows.before)
                 wrong |= (within < 0) | (within >= windows.span)
         place = tuple(map(int, np.unravel_index(int(wrong.argmax()), indices.shape)))

@@ -1,0 +1,48 @@
+"""Time pyx_ops beside other libraries and the memory floor. Run it on an idle machine."""
+
+import argparse
+import os
+import re
+from statistics import geometric_mean
+
+# PyTorch reads this as it loads. Without it, page faults hide the speed of its kernels.
+os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
+
+import torch
+
+import pyx_ops
+from benchmarks.peers.measure import Result, measure
+from benchmarks.peers.rows import rows
+
+
+def describe(result: Result) -> str:
+    peers = ", ".join(f"{name} {seconds * 1e3:.3g}" for name, seconds in result.peers.items())
+    return (
+        f"{result.group:17} {result.name:44} {result.ours * 1e3:8.3g} {result.floor * 1e3:8.3g} "
+        f"{result.ours / result.floor:7.2f} {result.speedup:8.2f} {result.target:6g}  "
+        f"{'holds ' if result.holds else 'MISSES'}  {peers}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="run only the rows that match")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--threads", type=int, default=pyx_ops.get_num_threads())
+    options = parser.parse_args()
+    pyx_ops.set_num_threads(options.threads)
+    torch.set_num_threads(options.threads)
+    pyx_ops.show_config()
+    print(f"\n{'':62}  ours ms floor ms x floor speed-up target          peers, ms")
+    results = []
+    for row in rows():
+        if re.search(options.pattern, f"{row.group} {row.name}"):
+            results.append(measure(row, options.rounds))
+            print(describe(results[-1]), flush=True)
+    print(f"\n{sum(result.holds for result in results)} of {len(results)} rows hold")
+    if speedups := [result.speedup for result in results if result.group == "resize"]:
+        print(f"resize: {geometric_mean(speedups):.1f}x the fastest peer, as a geometric mean")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""The peers other than PyTorch. Each returns None for a call that it cannot do."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import volresample
+from onnx import helper, numpy_helper
+from scipy import ndimage
+
+import pyx_ops
+from benchmarks.suite.workload import Call
+
+Runner = Callable[[], Any]
+
+
+def _onnx_model(call: Call) -> tuple[bytes, Any] | None:
+    """Return a one-node model and its input. The runtimes take C order, so others are skipped."""
+    x = call.args[0]
+    if call.function not in ("resize", "max_pool") or x.dtype != "f4" or not x.flags.c_contiguous:
+        return None
+    rank = len(call.args[1])
+    x = x[(None,) * (rank + 2 - x.ndim)]
+    outputs = {"y": x.dtype}
+    constants = []
+    if call.function == "resize":
+        constants = [numpy_helper.from_array(np.array([*x.shape[:2], *call.args[1]]), "sizes")]
+        node = helper.make_node("Resize", ["x", "", "", "sizes"], ["y"], mode="linear")
+    else:
+        _, kernel, stride, padding = call.args
+        if call.kwargs.get("return_indices"):
+            outputs["indices"] = np.dtype(np.int64)
+        window = {"kernel_shape": kernel, "strides": [stride] * rank, "pads": [padding] * 2 * rank}
+        node = helper.make_node("MaxPool", ["x"], list(outputs), **window)
+
+    def described(name: str, dtype: Any, shape: Any = None) -> Any:
+        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
+
+    results = [described(*output) for output in outputs.items()]
+    graph = helper.make_graph(
+        [node], "peer", [described("x", x.dtype, x.shape)], results, constants
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    return model.SerializeToString(), x
+
+
+def onnx_runtime(call: Call) -> Runner | None:
+    if not (built := _onnx_model(call)):
+        return None
+    model, x = built
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = pyx_ops.get_num_threads()
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(model, options)
+    return lambda: session.run(None, {"x": x})[0]
+
+
+def open_vino(call: Call) -> Runner | None:
+    if not find_spec("openvino") or not (built := _onnx_model(call)):
+        return None
+    import openvino
+
+    model, x = built
+    options = {
+        "INFERENCE_NUM_THREADS": pyx_ops.get_num_threads(),
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_CPU_PINNING": False,
+    }
+    core = openvino.Core()
+    compiled = core.compile_model(core.read_model(model), "CPU", options)
+    request = compiled.create_infer_request()
+    results = [(port.shape, port.element_type.to_dtype()) for port in compiled.outputs]
+
+    def run() -> Any:
+        fresh = [np.empty(*result) for result in results]  # as every other library returns
+        for number, array in enumerate(fresh):
+            request.set_output_tensor(number, openvino.Tensor(array, shared_memory=True))
+        request.infer([x], share_inputs=True, share_outputs=True)
+        return fresh[0]
+
+    return run
+
+
+def vol_resample(call: Call) -> Runner | None:
+    if call.function != "resize" or len(call.args[1]) != 3:
+        return None
+    x, size = call.args
+    volresample.set_num_threads(pyx_ops.get_num_threads())
+    return lambda: volresample.resample(x, size, mode="linear")
+
+
+def scipy_zoom(call: Call) -> Runner | None:
+    if call.function != "resize" or call.args[0].ndim != len(call.args[1]):
+        return None  # it would interpolate along batch axes too, which is unfair to it
+    x, size = call.args
+    return lambda: ndimage.zoom(
+        x, np.divide(size, x.shape), order=1, mode="nearest", grid_mode=True
+    )
+
+
+def numpy(call: Call) -> Runner | None:
+    x = call.args[0]
+    if call.function == "sequence_expand_as":
+        return lambda: np.repeat(x, call.args[1], axis=0)
+    if call.function == "crop":
+        window = (..., *(slice(a, a + n) for n, a in zip(*call.args[1:], strict=True)))
+        return lambda: x[window].copy(order="K")
+    return None
+
+
+PEERS = {
+    "ONNX Runtime": onnx_runtime,
+    "OpenVINO": open_vino,
+    "volresample": vol_resample,
+    "SciPy": scipy_zoom,
+    "NumPy": numpy,
+}

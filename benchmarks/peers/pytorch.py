@@ -1,0 +1,85 @@
+"""Each function in PyTorch, on the CPU or on CUDA. Whatever can be prepared ahead is not timed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from benchmarks.suite.workload import Call
+
+Runner = Callable[[], Any]
+LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
+
+
+def _batched(x: Any, spatial: int) -> Any:
+    return x[(None,) * (spatial + 2 - x.ndim)]
+
+
+def _window(kernel: Any, stride: int, padding: int) -> tuple[list[int], ...]:
+    return list(kernel), [stride] * len(kernel), [padding] * len(kernel)
+
+
+def resize(x: Any, size: Any) -> Runner | None:
+    x, mode = _batched(x, len(size)), LINEAR[len(size)]
+    if x.is_floating_point():
+        return lambda: functional.interpolate(x, size, mode=mode)
+    return lambda: functional.interpolate(x.float(), size, mode=mode).round_().to(x.dtype)
+
+
+def resize_backward(grad: Any, shape: Any, axes: Any) -> Runner:
+    grad, shape = _batched(grad, len(axes)), (1, 1, *shape)[-len(axes) - 2 :]
+    kernel = getattr(torch.ops.aten, f"upsample_{LINEAR[len(axes)]}{len(axes)}d_backward")
+    return lambda: kernel(grad, grad.shape[2:], shape, False)
+
+
+def max_pool(x: Any, kernel: Any, *window: int, return_indices: bool = False, **_: Any) -> Runner:
+    pool = getattr(functional, f"max_pool{len(kernel)}d")
+    return lambda: pool(x, kernel, *window, return_indices=return_indices)
+
+
+def max_pool_backward(grad: Any, indices: Any, shape: Any, *window: Any) -> Runner:
+    last = torch.channels_last if len(shape) == 4 else torch.channels_last_3d
+    layout = torch.contiguous_format if grad.is_contiguous() else last
+    x = torch.empty(shape, dtype=grad.dtype, device=grad.device, memory_format=layout)
+    kernel = getattr(torch.ops.aten, f"max_pool{len(window[0])}d_with_indices_backward")
+    options = (*_window(*window), [1] * len(window[0]), False)
+    return lambda: kernel(grad, x, *options, indices)
+
+
+def max_unpool(x: Any, indices: Any, kernel: Any, *window: int, size: Any) -> Runner:
+    unpool = getattr(functional, f"max_unpool{len(kernel)}d")
+    return lambda: unpool(x, indices, kernel, *window, output_size=size)
+
+
+def max_unpool_backward(grad: Any, indices: Any, *window: Any) -> Runner:
+    x = torch.zeros_like(indices, dtype=grad.dtype, requires_grad=True)
+    y = max_unpool(x, indices, *window, size=grad.shape[2:])()
+    return lambda: torch.autograd.grad(y, x, grad, retain_graph=True)[0]
+
+
+def sequence_expand_as(x: Any, lengths: Any) -> Runner:
+    return lambda: torch.repeat_interleave(x, lengths, dim=0)
+
+
+def sequence_expand_as_backward(grad: Any, lengths: Any) -> Runner:
+    rows, starts = torch.arange(len(grad), device=grad.device), lengths.cumsum(0) - lengths
+    return lambda: functional.embedding_bag(rows, grad, starts, mode="sum")
+
+
+def crop(x: Any, size: Any, offset: Any) -> Runner:
+    window = (..., *(slice(a, a + n) for a, n in zip(offset, size, strict=True)))
+    return lambda: x[window].clone()
+
+
+def crop_backward(grad: Any, shape: Any, offset: Any) -> Runner:
+    pads = []
+    for axis in range(-1, -len(offset) - 1, -1):
+        pads += [offset[axis], shape[axis] - grad.shape[axis] - offset[axis]]
+    return lambda: functional.pad(grad, pads)
+
+
+def prepare(call: Call) -> Runner:
+    args = [torch.from_dlpack(value) if hasattr(value, "nbytes") else value for value in call.args]
+    runner: Runner = globals()[call.function](*args, **call.kwargs)
+    return runner

@@ -1,0 +1,84 @@
+"""The workloads that are compared, and the speed-up over the fastest peer that each must reach."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from benchmarks.suite import crop, pool, resize, sequence, unpool
+from benchmarks.suite.workload import Call
+
+
+class Row(NamedTuple):
+    group: str
+    name: str
+    build: Callable[[], Call]
+    target: float
+
+
+def _dims(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape))
+
+
+def _notes(dtype: str, layout: str) -> str:
+    notes = {"float32": "", "C": "", "F": " Fortran", "last": " channels-last"}
+    return notes.get(dtype, f" {dtype}") + notes[layout]
+
+
+RESIZES = [  # shape, size, type, layout, and the targets forward and backward
+    ((2, 16, 32, 64, 64), (64, 128, 128), "float32", "C", 5, 10),
+    ((160, 256, 256), (213, 341, 341), "float32", "C", 4, 10),
+    ((160, 256, 256), (213, 341, 341), "uint8", "C", 5, None),
+    ((160, 256, 256), (213, 341, 341), "int16", "C", 5, None),
+    ((256, 512, 512), (128, 192, 192), "float32", "C", 2, 10),
+    ((1, 8, 24, 24, 24), (48, 48, 48), "float32", "C", 8, 10),
+    ((2, 16, 32, 64, 64), (64, 128, 128), "float32", "last", 4, 4),
+    ((1, 3, 64, 96, 96), (96, 144, 144), "float32", "last", 8, 10),
+]
+POOLINGS = [  # shape, window, layout, and the target with indices
+    ((32, 64, 112, 112), ((3, 3), 2, 1), "C", 8),
+    ((8, 64, 224, 224), ((2, 2), 2, 0), "C", 8),
+    ((2, 32, 64, 64, 64), ((2, 2, 2), 2, 0), "C", 8),
+    ((32, 64, 112, 112), ((3, 3), 2, 1), "last", 2),
+]
+EXPANSIONS = [(50_000, 128, 2), (200_000, 16, 2), (2_000_000, 1, 4)]
+
+
+def rows() -> Iterator[Row]:
+    for group, build, column in (
+        ("resize", resize.forward, 0),
+        ("resize backward", resize.backward, 1),
+    ):
+        for shape, size, dtype, layout, *targets in RESIZES:
+            if target := targets[column]:
+                name = f"{_dims(shape)} to {_dims(size)}{_notes(dtype, layout)}"
+                yield Row(group, name, partial(build, shape, size, dtype, layout), target)
+    for group, pooling, fixed in (
+        ("pool with indices", pool.forward, None),
+        ("pool, values only", pool.values, 2),
+        ("pool backward", pool.backward, 2),
+        ("unpool", unpool.forward, 2),
+        ("unpool backward", unpool.backward, 1),
+    ):
+        for shape, window, layout, target in POOLINGS:
+            name = f"{_dims(shape)} k{window[0][0]} s{window[1]} p{window[2]}"
+            call = partial(pooling, shape, window, layout=layout)
+            yield Row(group, name + _notes("float32", layout), call, fixed or target)
+    for group, ragged, fixed in (
+        ("expand", sequence.forward, 0),
+        ("expand backward", sequence.backward, 2),
+    ):
+        for count, width, target in EXPANSIONS:
+            name = f"{count:,} rows of {width}"
+            yield Row(group, name, partial(ragged, count, width), fixed or target)
+    for group, build in ("crop", crop.forward), ("crop backward", crop.backward):
+        yield Row(
+            group, "8x64x280x280 to 200x200", partial(build, (8, 64, 280, 280), (200, 200)), 2
+        )
+    small = (1, 4, 8, 8), ((2, 2), 2, 0)
+    for name, call, tiny_target in (
+        ("resize 2x3x9x6x8 to 12x12x12", partial(resize.forward, (2, 3, 9, 6, 8), (12,) * 3), 1.5),
+        ("pool 1x4x8x8 k2", partial(pool.forward, *small), 1),
+        ("unpool to 1x4x8x8 k2", partial(unpool.forward, *small), 1),
+        ("expand 10 rows of 4", partial(sequence.forward, 10, 4), 1),
+    ):
+        yield Row("tiny", name, call, tiny_target)

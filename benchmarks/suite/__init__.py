@@ -1,0 +1,1 @@
+"""Workloads for each operator family, and the asv benchmarks that run them."""

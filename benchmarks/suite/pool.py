@@ -1,0 +1,17 @@
+from .workload import Call, random_array
+
+Shape = tuple[int, ...]
+Window = tuple[Shape, int, int]  # kernel_size, stride, padding
+
+
+def values(shape: Shape, window: Window, dtype: str = "float32", layout: str = "C") -> Call:
+    return Call("max_pool", (random_array(shape, dtype, layout), *window))
+
+
+def forward(shape: Shape, window: Window, dtype: str = "float32", layout: str = "C") -> Call:
+    options = {"return_indices": True, "index_dtype": "int64"}  # as the peers write
+    return Call("max_pool", values(shape, window, dtype, layout).args, options)
+
+
+def backward(shape: Shape, window: Window, dtype: str = "float32", layout: str = "C") -> Call:
+    return Call("max_pool_backward", (*forward(shape, window, dtype, layout)(), shape, *window))
