@@ -6,11 +6,12 @@ from scipy import ndimage
 import pyx_ops
 from pyx_ops.testing import check_output
 from tests.arrays import cases, pick, random_values
+from tests.needs import need_module
 
 
 @pytest.fixture
 def torch():
-    return pytest.importorskip("torch")
+    return need_module("torch")
 
 
 def test_resize_equals_scipy_zoom():

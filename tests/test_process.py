@@ -16,6 +16,7 @@ from pyx_ops import _cache, _threads
 from pyx_ops._kernels import parallel
 from tests.arrays import assert_same_bits, random_values
 from tests.levels import LEVELS, running_on
+from tests.needs import need_module
 
 needs_openmp = pytest.mark.skipif(not parallel.OPENMP, reason="a serial build")
 
@@ -47,7 +48,7 @@ def test_a_forked_child_does_not_hang():
 
 
 def test_nor_does_one_that_imports_after_pytorch_ran_threads():
-    pytest.importorskip("torch")
+    need_module("torch")
     before = "import torch; torch.set_num_threads(2); torch.ones(4_000_000).exp()"
     assert run(FORK.format(before=before)).stdout == "(1, 1.0)\n" * 2
 

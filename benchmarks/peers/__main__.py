@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-from statistics import geometric_mean
 
 # PyTorch reads this as it loads. Without it, page faults hide the speed of its kernels.
 os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
@@ -11,6 +10,7 @@ os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
 import torch
 
 import pyx_ops
+from benchmarks.peers import report
 from benchmarks.peers.measure import Result, measure
 from benchmarks.peers.rows import rows
 
@@ -29,7 +29,10 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="run only the rows that match")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=pyx_ops.get_num_threads())
+    parser.add_argument("--write", action="store_true", help="update the docs' chart and figures")
     options = parser.parse_args()
+    if options.write and options.pattern:
+        parser.error("--write needs every row")
     pyx_ops.set_num_threads(options.threads)
     torch.set_num_threads(options.threads)
     pyx_ops.show_config()
@@ -40,8 +43,12 @@ def main() -> None:
             results.append(measure(row, options.rounds))
             print(describe(results[-1]), flush=True)
     print(f"\n{sum(result.holds for result in results)} of {len(results)} rows hold")
-    if speedups := [result.speedup for result in results if result.group == "resize"]:
-        print(f"resize: {geometric_mean(speedups):.1f}x the fastest peer, as a geometric mean")
+    if any(result.group == "resize" for result in results):
+        print(
+            f"resize: {report.resize_speedup(results):.1f}x the fastest peer, as a geometric mean"
+        )
+    if options.write:
+        report.write(results)
 
 
 if __name__ == "__main__":

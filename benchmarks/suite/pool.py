@@ -1,3 +1,4 @@
+from .tracking import Tracked
 from .workload import Call, random_array
 
 Shape = tuple[int, ...]
@@ -15,3 +16,23 @@ def forward(shape: Shape, window: Window, dtype: str = "float32", layout: str = 
 
 def backward(shape: Shape, window: Window, dtype: str = "float32", layout: str = "C") -> Call:
     return Call("max_pool_backward", (*forward(shape, window, dtype, layout)(), shape, *window))
+
+
+CASES = {
+    "small": ((1, 8, 32, 32), ((3, 3), 2, 1)),
+    "large": ((12, 64, 112, 112), ((3, 3), 2, 1)),
+    "large float16": ((12, 64, 112, 112), ((3, 3), 2, 1), "float16"),
+    "large channels-last": ((12, 64, 112, 112), ((3, 3), 2, 1), "float32", "last"),
+}
+
+
+class MaxPool(Tracked):
+    function, cases, build = "max_pool", CASES, staticmethod(forward)
+
+
+class MaxPoolValuesOnly(Tracked):
+    function, cases, build = "max_pool", CASES, staticmethod(values)
+
+
+class MaxPoolBackward(Tracked):
+    function, cases, build = "max_pool_backward", CASES, staticmethod(backward)

@@ -1,3 +1,4 @@
+from .tracking import Tracked
 from .workload import Call, random_array
 
 Shape = tuple[int, ...]
@@ -10,3 +11,19 @@ def forward(shape: Shape, size: Shape, dtype: str = "float32", layout: str = "C"
 def backward(shape: Shape, size: Shape, dtype: str = "float32", layout: str = "C") -> Call:
     grad = random_array((*shape[: -len(size)], *size), dtype, layout)
     return Call("resize_backward", (grad, shape), {"axes": tuple(range(-len(size), 0))})
+
+
+CASES = {
+    "small": ((1, 2, 12, 12, 12), (20, 20, 20)),
+    "large": ((1, 4, 64, 96, 96), (96, 160, 160)),
+    "large float16": ((1, 4, 64, 96, 96), (96, 160, 160), "float16"),
+    "large channels-last": ((1, 4, 64, 96, 96), (96, 160, 160), "float32", "last"),
+}
+
+
+class Trilinear(Tracked):
+    function, cases, build = "resize", CASES, staticmethod(forward)
+
+
+class TrilinearBackward(Tracked):
+    function, cases, build = "resize_backward", CASES, staticmethod(backward)

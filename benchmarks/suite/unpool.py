@@ -1,5 +1,6 @@
 from . import pool
 from .pool import Shape, Window
+from .tracking import Tracked
 from .workload import Call
 
 
@@ -14,3 +15,11 @@ def forward(shape: Shape, window: Window, dtype: str = "float32", layout: str = 
 def backward(shape: Shape, window: Window, dtype: str = "float32", layout: str = "C") -> Call:
     pooling = pool.forward(shape, window, dtype, layout)
     return Call("max_unpool_backward", (pooling.args[0], pooling()[1], *window))
+
+
+class MaxUnpool(Tracked):
+    function, cases, build = "max_unpool", pool.CASES, staticmethod(forward)
+
+
+class MaxUnpoolBackward(Tracked):
+    function, cases, build = "max_unpool_backward", pool.CASES, staticmethod(backward)
