@@ -1,6 +1,9 @@
 """The one place where an array's type chooses a back end."""
 
-from typing import Any, Protocol
+from importlib import import_module
+from typing import Any, Protocol, cast
+
+import numpy as np
 
 from pyx_ops import _cpu
 from pyx_ops._plans.crop import CropPlan
@@ -8,12 +11,13 @@ from pyx_ops._plans.pool import PoolPlan
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.sequence import SequencePlan
 from pyx_ops._plans.unpool import UnpoolPlan
-from pyx_ops._types import Array
+from pyx_ops._types import Array, is_on_gpu
 
 
 class Backend(Protocol):
     def as_array(self, value: Any, name: str) -> Array: ...
-    def measure(self, lengths: Any, name: str) -> tuple[Any, int, int]: ...
+    def to_host(self, array: Array) -> Array: ...
+    def measure(self, lengths: Array, name: str) -> tuple[Any, int, int]: ...
     def run_resize(self, plan: ResizePlan, source: Array, out: Array | None) -> Array: ...
     def run_crop(self, plan: CropPlan, source: Array, out: Array | None) -> Array: ...
 
@@ -32,4 +36,12 @@ class Backend(Protocol):
 
 def dispatch(value: Any, name: str) -> tuple[Backend, Array]:
     """Return the back end for a function's main argument, and that argument as its array."""
-    return _cpu, _cpu.as_array(value, name)
+    if type(value) is np.ndarray:
+        return _cpu, value
+    backend = cast(Backend, import_module("pyx_ops.gpu")) if is_on_gpu(value) else _cpu
+    return backend, backend.as_array(value, name)
+
+
+def on_host(value: Any, name: str) -> Array:
+    backend, array = dispatch(value, name)
+    return backend.to_host(array)

@@ -1,9 +1,20 @@
 """What this installation runs on."""
 
+from importlib import import_module
+
 from pyx_ops import _kernels
 from pyx_ops._kernels import parallel
 
 __version__ = "0.1.0"
+
+
+def _gpus() -> str:
+    try:
+        runtime = import_module("cupy").cuda.runtime
+        devices = map(runtime.getDeviceProperties, range(runtime.getDeviceCount()))
+        return ", ".join(device["name"].decode() for device in devices) or "none"
+    except (ImportError, RuntimeError) as error:
+        return f"none ({str(error).strip().splitlines()[0]})"
 
 
 def show_config() -> None:
@@ -22,4 +33,4 @@ def show_config() -> None:
     print(f"instruction level: {_kernels.LEVEL} (of {', '.join(_kernels.available_levels())})")
     print(f"OpenMP: {parallel.OPENMP or 'not built in'}")
     print(f"threads: {parallel.thread_count()}")
-    print("GPU: not supported")
+    print(f"GPU: {_gpus()}")

@@ -7,14 +7,13 @@ from typing import Any, Self, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyx_ops import _cpu
-from pyx_ops._backends import dispatch
+from pyx_ops._backends import dispatch, on_host
 from pyx_ops._plans.sequence import checked_lengths, exact_total
 from pyx_ops._types import Array
 
 
 def _levels(levels: Iterable[ArrayLike], name: str) -> list[Array]:
-    arrays = [_cpu.as_array(level, name) for level in levels] if np.iterable(levels) else []
+    arrays = [on_host(level, name) for level in levels] if np.iterable(levels) else []
     if not arrays or arrays[0].ndim == 0:
         raise ValueError(f"{name} must be a list of levels, such as [[1, 3, 4]], got {levels!r}")
     return [checked_lengths(level, f"{name}[{number}]") for number, level in enumerate(arrays)]

@@ -1,5 +1,6 @@
-"""Names for the kinds of argument that many functions take."""
+"""The kinds of argument that many functions take."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias
 
@@ -14,3 +15,8 @@ Scales: TypeAlias = SupportsFloat | Sequence[SupportsFloat] | Array
 Names: TypeAlias = str | Sequence[str]
 Padding: TypeAlias = Literal["valid", "same"] | Integers | Sequence[Integers]
 Offset: TypeAlias = Literal["center"] | Integers | Sequence[SupportsIndex | Literal["center"]]
+
+
+def is_on_gpu(value: object) -> bool:
+    """Whether `value` is a CuPy array. There is none unless the caller has imported CuPy."""
+    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))

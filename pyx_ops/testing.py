@@ -1,10 +1,12 @@
 """Checks for an operator's output and gradient, for this package's operators and for yours."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pyx_ops._backends import dispatch, on_host
 from pyx_ops._lod import LoDTensor, with_data
 from pyx_ops._types import Array, Shape
 
@@ -12,6 +14,10 @@ __all__ = ["check_grad", "check_output"]
 
 _MAX_EXHAUSTIVE = 1024  # elements; each costs two calls of the operator
 _SAMPLES = 24
+
+
+def _values(value: Any) -> Array:
+    return on_host(value.data if isinstance(value, LoDTensor) else value, "each result")
 
 
 def _place(flat: int, shape: Shape) -> Shape:
@@ -60,7 +66,7 @@ def check_output(actual: Any, expected: Any, *, atol: float = 1e-5, rtol: float 
             check_output(*pair, atol=atol, rtol=rtol)
         return
     lods = [value.lod if isinstance(value, LoDTensor) else None for value in (actual, expected)]
-    actual, expected = np.asarray(actual), np.asarray(expected)
+    actual, expected = _values(actual), _values(expected)
     for name, got, wanted in (
         ("LoD", *lods),
         ("shape", actual.shape, expected.shape),
@@ -145,7 +151,7 @@ def check_grad(
     Traceback (most recent call last):
     AssertionError: the gradient is off by a relative 0.0099 at ...
     """
-    point = np.array(x, np.float64, order="C")
+    point = np.array(_values(x), np.float64, order="C")
     if not np.isfinite(point).all():
         raise ValueError("x must be finite")
     if delta is None:
@@ -154,14 +160,17 @@ def check_grad(
     if not delta > 0:
         raise ValueError(f"delta must be positive, got {delta}")
 
+    like_x = partial(np.asarray, like=dispatch(x.data if isinstance(x, LoDTensor) else x, "x")[1])
+
     def evaluate(part: Any, change: Any) -> Array:
         moved = point.copy()
         moved.reshape(-1)[part] += change
-        return np.array(forward(with_data(x, moved) if isinstance(x, LoDTensor) else moved), float)
+        given = with_data(x, like_x(moved)) if isinstance(x, LoDTensor) else like_x(moved)
+        return _values(forward(given)).astype(np.float64)
 
     rng = np.random.default_rng(seed)
     g = rng.standard_normal(evaluate(slice(0), 0).shape)
-    claimed = np.asarray(backward(g.copy()), np.float64)
+    claimed = _values(backward(like_x(g.copy()))).astype(np.float64)
     if claimed.shape != point.shape:
         raise AssertionError(f"backward gave shape {claimed.shape}, but x has shape {point.shape}")
     claimed = claimed.ravel()

@@ -20,6 +20,10 @@ def cases(count):
         yield np.random.default_rng(seed)
 
 
+def movable(ops):
+    return getattr(ops, "movable", MOVABLE)
+
+
 def pick(rng, options):
     return options[rng.integers(len(options))]
 

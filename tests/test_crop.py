@@ -4,11 +4,11 @@ import pytest
 from pyx_ops.testing import check_grad, check_output
 from tests import reference
 from tests.arrays import (
-    MOVABLE,
     assert_adjoint,
     assert_same_bits,
     awkward,
     cases,
+    movable,
     pick,
     random_axes,
     random_shape,
@@ -22,7 +22,7 @@ def test_matches_the_reference_in_any_layout_and_type(ops, count, most_items):
     for rng in cases(count):
         shape = random_shape(rng, rng.integers(1, 6), most_items)
         axes = random_axes(rng, len(shape), 5)
-        x = with_specials(rng, random_values(rng, shape, pick(rng, MOVABLE)))
+        x = with_specials(rng, random_values(rng, shape, pick(rng, movable(ops))))
         fill = pick(rng, [None, 0, random_values(rng, 1, x.dtype)[0]])
         margin = 0 if fill is None else 2
         window, offsets = list(shape), [0] * len(shape)

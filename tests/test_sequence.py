@@ -8,11 +8,11 @@ from pyx_ops.testing import check_grad, check_output
 from tests import reference
 from tests.arrays import (
     FLOATS,
-    MOVABLE,
     assert_adjoint,
     assert_same_bits,
     awkward,
     cases,
+    movable,
     pick,
     random_values,
     with_specials,
@@ -33,7 +33,7 @@ def random_batch(rng):
 def test_matches_numpy_repeat_in_any_layout_and_type(ops):
     for rng in cases(250):
         row, lengths = random_batch(rng)
-        x = with_specials(rng, random_values(rng, (len(lengths), *row), pick(rng, MOVABLE)))
+        x = with_specials(rng, random_values(rng, (len(lengths), *row), pick(rng, movable(ops))))
         y = ops.sequence_expand_as(awkward(rng, x), awkward(rng, lengths))
         assert_same_bits(y, np.repeat(x, lengths.astype(int), axis=0))
 

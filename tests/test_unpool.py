@@ -5,11 +5,11 @@ from pyx_ops.testing import check_grad, check_output
 from tests import reference
 from tests.arrays import (
     FLOATS,
-    MOVABLE,
     assert_adjoint,
     assert_same_bits,
     awkward,
     cases,
+    movable,
     pick,
     random_values,
     with_specials,
@@ -25,7 +25,7 @@ def test_matches_the_reference_in_any_layout_and_type(ops, count, most_items):
         _, indices = ops.max_pool(random_values(rng, shape), **pooling.options, return_indices=True)
         if rng.random() < 0.3:  # with a size, any index in range is allowed
             indices = rng.integers(0, indices.max() + 1, indices.shape)
-        x = with_specials(rng, random_values(rng, indices.shape, pick(rng, MOVABLE + FLOATS)))
+        x = with_specials(rng, random_values(rng, indices.shape, pick(rng, movable(ops) + FLOATS)))
         size = shape if len(axes) < len(shape) and rng.random() < 0.5 else [shape[a] for a in axes]
         y = ops.max_unpool(awkward(rng, x), awkward(rng, indices), **options, size=size)
         assert_same_bits(y, reference.scatter(x, indices, shape, axes, add=False))

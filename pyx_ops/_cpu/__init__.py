@@ -1,6 +1,6 @@
 """The back end for NumPy arrays: it fits a plan to a memory layout and runs the kernel."""
 
-from pyx_ops._cpu.arrays import as_array
+from pyx_ops._cpu.arrays import as_array, to_host
 from pyx_ops._cpu.crop import run_crop
 from pyx_ops._cpu.pool import run_pool
 from pyx_ops._cpu.resize import run_resize
@@ -15,4 +15,5 @@ __all__ = [
     "run_resize",
     "run_sequence",
     "run_unpool",
+    "to_host",
 ]

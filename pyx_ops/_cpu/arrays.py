@@ -6,7 +6,7 @@ import numpy as np
 
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
-from pyx_ops._types import Array, Shape
+from pyx_ops._types import Array, Shape, is_on_gpu
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -14,7 +14,13 @@ def as_array(value: Any, name: str) -> Array:
         return value
     if isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array, whose mask would be lost: pass {name}.filled()")
+    if is_on_gpu(value):
+        raise TypeError(f"{name} is on a GPU, but the data is on the host: pass {name}.get()")
     return np.asarray(value)
+
+
+def to_host(array: Array) -> Array:
+    return array
 
 
 def made_dense(array: Array, order: Shape) -> Array:
@@ -31,7 +37,8 @@ def target(wanted: Layout, out: Any, *inputs: Any) -> Array:
     """Return the array for a kernel to write: `out` where that is safe, or else a new one."""
     if out is not None:
         if not isinstance(out, np.ndarray):
-            raise TypeError(f"out must be a NumPy array, got {type(out).__name__}")
+            kind = f"{type(out).__module__}.{type(out).__name__}"
+            raise TypeError(f"out must be a NumPy array, as the data is on the host; got {kind}")
         wanted.check_out(as_array(out, "out").shape, out.dtype)
         if not out.flags.writeable:
             raise ValueError("out is read-only")

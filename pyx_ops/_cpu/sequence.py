@@ -1,20 +1,19 @@
 """sequence_expand_as and its gradient on the CPU."""
 
 from math import prod
-from typing import Any
 
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
-from pyx_ops._cpu.arrays import as_array, delivered, made_dense, target
+from pyx_ops._cpu.arrays import delivered, made_dense, target
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.sequence import SequencePlan, checked_lengths, exact_total
 from pyx_ops._types import Array, Shape
 
 
-def measure(lengths: Any, name: str) -> tuple["_kernels.sequence.Sequences", int, int]:
+def measure(lengths: Array, name: str) -> tuple["_kernels.sequence.Sequences", int, int]:
     """Return what `run_sequence` needs to know of the lengths, their number and their sum."""
-    lengths = checked_lengths(as_array(lengths, name), name)
+    lengths = checked_lengths(lengths, name)
     sequences = _kernels.sequence.Sequences(lengths)
     total = sequences.rows if sequences.rows >= 0 else exact_total(lengths, name)
     return sequences, len(lengths), total

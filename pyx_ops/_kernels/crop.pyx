@@ -69,7 +69,7 @@ cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef Py_ssize_t start, stop, rest = done // inner.size, row = rest * inner.size, offset = 0
     # Short runs end before the hardware has learnt to fetch them early.
     cdef Py_ssize_t ahead = 0, run_bytes = (inner.high - inner.low) * job.item_size
-    if last and inner.step == job.item_size and run_bytes <= PREFETCH_BYTES:
+    if last and inner.step == job.item_size and 0 < run_bytes <= PREFETCH_BYTES:
         ahead = PREFETCH_BYTES // run_bytes * job.dims[last - 1].step
     for dim in range(last - 1, -1, -1):
         place[dim], rest = rest % job.dims[dim].size, rest // job.dims[dim].size
@@ -105,7 +105,7 @@ cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) n
 cdef class Crop:
     """A crop prepared for one layout.
 
-    `dims` are (size, low, high, step), and result item 0 lies `origin` bytes into the source.
+    `dims` step through the source, and result item 0 lies `origin` bytes into it.
     """
 
     cdef Job job
@@ -116,7 +116,7 @@ cdef class Crop:
         cdef Job* job = &self.job
         self.origin = origin
         job.dims, job.ndim, job.items = self.dims, len(dims), 1
-        for number, (size, low, high, step) in enumerate(dims):
+        for number, (size, (step,), low, high, _) in enumerate(dims):
             self.dims[number] = Dim(size, low, high, step)
             job.items *= size
         job.item_size, job.fills_bytes = len(fill), len(set(fill)) == 1

@@ -5,10 +5,10 @@ from typing import Any, overload
 
 from numpy.typing import ArrayLike
 
-from pyx_ops._backends import dispatch
+from pyx_ops._backends import dispatch, on_host
 from pyx_ops._lod import LoDTensor, only_level, with_data
 from pyx_ops._plans import sequence as plans
-from pyx_ops._types import Array, Integers
+from pyx_ops._types import Array, Integers, is_on_gpu
 
 
 def _run(
@@ -16,6 +16,8 @@ def _run(
 ) -> Array:
     backend, rows = dispatch(rows.data if isinstance(rows, LoDTensor) else rows, name)
     lengths = only_level(y, "y") if isinstance(y, LoDTensor) else y
+    # Lengths may be on either side, and only the GPU can use them where they are.
+    lengths = dispatch(lengths, "y")[1] if is_on_gpu(rows) else on_host(lengths, "y")
     sequences, count, total = backend.measure(lengths, "y")
     return backend.run_sequence(planner(rows.shape, rows.dtype, count, total), rows, sequences, out)
 

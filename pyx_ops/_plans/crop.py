@@ -20,6 +20,10 @@ class CropPlan(Key):
     firsts: Shape
     fill: bytes
 
+    def origin(self, steps: Shape) -> int:
+        """Where in a source with these steps result item 0 would come from."""
+        return sum((a - b) * step for a, b, step in zip(self.firsts, self.lows, steps, strict=True))
+
 
 def _plan(
     source_shape: Shape, shape: Shape, offsets: Shape, dtype: DType, fill: bytes | None
@@ -38,6 +42,11 @@ def _plan(
 @cached
 def copy(shape: Shape, dtype: DType) -> CropPlan:
     return _plan(shape, shape, (0,) * len(shape), dtype, None)
+
+
+@cached
+def blank(shape: Shape, dtype: DType) -> CropPlan:
+    return _plan(shape, shape, shape, dtype, None)
 
 
 def fill_item(fill: Any, dtype: DType) -> bytes | None:

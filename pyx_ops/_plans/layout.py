@@ -1,7 +1,7 @@
 """How arrays lie in memory: the order of their axes, and results laid out to match."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from math import prod
 from typing import NamedTuple
@@ -63,6 +63,41 @@ def dense(shape: Shape, dtype: DType, order: Shape) -> Layout:
 def like(shape: Shape, strides: Shape, itemsize: int, new_shape: Shape, dtype: DType) -> Layout:
     """Lay out a result like the array that the first three arguments describe."""
     return dense(new_shape, dtype, axis_order(shape, strides, itemsize))
+
+
+class Dim(NamedTuple):
+    """One axis of a walk over strided arrays, with a step in each."""
+
+    size: int
+    steps: Shape
+    low: int  # the part that is inside a box
+    high: int
+    role: int = -1  # a kernel's own number for an axis that it must tell apart
+
+    @classmethod
+    def whole(cls, size: int, steps: Shape, role: int = -1) -> "Dim":
+        return cls(size, steps, 0, size, role)
+
+
+def joined(dims: Iterable[Dim]) -> list[Dim]:
+    """Reduce a walk to the fewest dims, from the outermost."""
+    *outer, inner = dims
+    found = [inner]
+    for dim in reversed(outer):
+        inner, is_empty = found[0], dim.low == dim.high
+        if (inner.size, inner.low, inner.high) == (1, 0, 1):
+            found[0] = dim
+        elif (
+            max(dim.role, inner.role) < 0
+            and dim.steps == tuple(inner.size * step for step in inner.steps)
+            and (is_empty or (inner.low, inner.high) == (0, inner.size))
+        ):
+            found[0] = Dim(
+                dim.size * inner.size, inner.steps, dim.low * inner.size, dim.high * inner.size
+            )
+        elif (dim.size, dim.low, dim.high) != (1, 0, 1):
+            found.insert(0, dim)
+    return found
 
 
 class Group(NamedTuple):

@@ -1,0 +1,19 @@
+"""The back end for CuPy arrays. The public functions load it when they are given one."""
+
+from .arrays import as_array, to_host
+from .crop import run_crop
+from .pool import run_pool
+from .resize import run_resize
+from .sequence import measure, run_sequence
+from .unpool import run_unpool
+
+__all__ = [
+    "as_array",
+    "measure",
+    "run_crop",
+    "run_pool",
+    "run_resize",
+    "run_sequence",
+    "run_unpool",
+    "to_host",
+]

@@ -1,0 +1,77 @@
+"""CuPy arrays into and out of kernels."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from pyx_ops._plans import layout
+from pyx_ops._plans.layout import Layout
+from pyx_ops._types import Array, DType, Shape
+
+from .walks import WIDEST_WORD
+
+
+def as_array(value: Any, name: str) -> Any:
+    if not isinstance(value, cupy.ndarray):
+        raise TypeError(
+            f"{name} is a host {type(value).__name__}, but the data is on a GPU: "
+            f"pass cupy.asarray({name})"
+        )
+    # A misaligned access would end the CUDA context.
+    if not value.dtype.isnative or any(
+        n % value.itemsize for n in (value.data.ptr, *value.strides)
+    ):
+        raise ValueError(f"{name} must be aligned and in native byte order on a GPU")
+    return value
+
+
+def to_host(array: Any) -> Array:
+    return np.asarray(array.get())
+
+
+def require_device(array: Any, name: str, data: Any) -> None:
+    if array.device.id != data.device.id:
+        raise ValueError(f"{name} is on GPU {array.device.id}, but the data on {data.device.id}")
+
+
+def steps(array: Any) -> Shape:
+    return tuple(stride // array.itemsize for stride in array.strides)
+
+
+def misalignment(*arrays: Any) -> Shape:
+    """How many items each array starts past a whole word."""
+    return tuple(array.data.ptr % WIDEST_WORD // array.itemsize for array in arrays)
+
+
+def layout_like(array: Any, shape: Shape, dtype: DType) -> Layout:
+    return layout.like(array.shape, array.strides, array.itemsize, shape, dtype)
+
+
+def empty(wanted: Layout) -> Any:
+    stored = cupy.empty([wanted.shape[axis] for axis in wanted.order], wanted.dtype)
+    return stored.transpose(sorted(range(stored.ndim), key=wanted.order.__getitem__))
+
+
+def _bounds(array: Any) -> tuple[int, int]:
+    # cupy.may_share_memory misses views of one buffer that were imported separately.
+    ends = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
+    low = array.data.ptr + sum(min(end, 0) for end in ends)
+    return low, low + sum(map(abs, ends)) + array.itemsize
+
+
+def target(wanted: Layout, out: Any, *inputs: Any) -> Any:
+    """Return the array for a kernel to write: `out`, unless it may overlap an input."""
+    if out is not None:
+        wanted.check_out(as_array(out, "out").shape, out.dtype)
+        require_device(out, "out", inputs[0])
+        low, high = _bounds(out)
+        if not any(start < high and low < stop for start, stop in map(_bounds, inputs)):
+            return out
+    return empty(wanted)
+
+
+def delivered(result: Any, out: Any) -> Any:
+    if out is not None and result is not out:
+        cupy.copyto(out, result)
+    return result if out is None else out

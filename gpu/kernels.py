@@ -1,0 +1,83 @@
+"""The kernels that exist, and how they are compiled and launched."""
+
+from functools import cache
+from importlib.resources import files
+from itertools import product
+from typing import Any, NamedTuple
+
+import cupy
+import numpy as np
+
+from pyx_ops._types import DType
+
+OPTIONS = ("--std=c++17",)
+THREADS = 256
+
+KINDS = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "f32", "f64")  # enum Kind
+INDICES = ("i32", "i64")
+WORDS = ("u8", "u16", "u32", "u64", "u128")
+FLOATS = KINDS[-3:]
+TAPS = ("2", "4")
+
+
+class Kernel(NamedTuple):
+    file: str
+    items_per_thread: int
+    instances: frozenset[tuple[str, ...]]  # its template arguments
+
+
+def _kernel(file: str, items_per_thread: int, *choices: tuple[str, ...]) -> Kernel:
+    return Kernel(file, items_per_thread, frozenset(product(*choices)))
+
+
+_IN_FLOAT32 = frozenset(product((*KINDS[:4], "f16", "f32"), ["f32"], TAPS, INDICES))
+KERNELS = {
+    "crop": _kernel("crop.cu", 4, WORDS, INDICES),
+    "pool": _kernel("pool.cu", 2, WORDS[:4], INDICES),
+    "unpool": _kernel("unpool.cu", 2, WORDS, INDICES),
+    "list_items": _kernel("unpool.cu", 2, INDICES),
+    "unpool_sorted": _kernel("unpool.cu", 2, WORDS),
+    "measure": _kernel("sequence.cu", 4, INDICES),
+    "repeat": _kernel("sequence.cu", 8, WORDS, INDICES),
+    "sum_parts": _kernel("sequence.cu", 1, FLOATS, INDICES),
+    "sum": _kernel("sequence.cu", 2, FLOATS, INDICES),
+    "resize": Kernel("resize.cu", 1, _IN_FLOAT32.union(product(KINDS, ["f64"], TAPS, INDICES))),
+}
+
+
+def type_name(dtype: DType) -> str:
+    return f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+def kind(dtype: DType) -> np.int32:
+    return np.int32(KINDS.index(type_name(dtype)))
+
+
+def word(size: int) -> str:
+    return f"u{8 * size}"
+
+
+def source(file: str) -> str:
+    # Joined, not included: CuPy's cache on disk would not notice a change to the header.
+    return "".join((files(__package__) / name).read_text() for name in ("common.cuh", file))
+
+
+def expression(name: str, types: tuple[str, ...]) -> str:
+    if types not in KERNELS[name].instances:
+        raise KeyError(f"{name} is not declared for {types}")
+    return f"{name}<{', '.join(types)}>"
+
+
+@cache
+def _function(name: str, types: tuple[str, ...], device: int) -> Any:
+    instance = expression(name, types)
+    code = source(KERNELS[name].file)
+    module = cupy.RawModule(code=code, options=OPTIONS, name_expressions=[instance])
+    return module.get_function(instance)
+
+
+def launch(name: str, types: tuple[str, ...], items: int, *arguments: Any) -> None:
+    """Queue a kernel on the current device and stream."""
+    if items:
+        blocks = -(-items // (THREADS * KERNELS[name].items_per_thread))
+        _function(name, types, cupy.cuda.Device().id)((blocks,), (THREADS,), arguments)

@@ -1,0 +1,111 @@
+"""Resize and its gradient on the GPU."""
+
+import threading
+from typing import Any, NamedTuple
+
+import cupy
+import numpy as np
+
+from pyx_ops._cache import cached
+from pyx_ops._plans import arguments, crop
+from pyx_ops._plans.layout import Dim, axis_order
+from pyx_ops._plans.resize import ResizePlan
+from pyx_ops._plans.resize_tables import Table
+from pyx_ops._types import Array, Shape
+
+from . import kernels, walks
+from .arrays import delivered, empty, layout_like, steps, target
+from .crop import run_crop
+
+AXES_PER_LAUNCH = 3
+MARCH = 16  # outputs per thread
+INNERMOST_MARCH = 4  # fewer where they are adjacent, so that a warp's stores stay close
+
+
+class _Prepared(NamedTuple):
+    walk: walks.Walk
+    taps: str
+    tables: tuple[Any, ...]
+    axes: Array
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.tables)
+
+
+def _queue() -> Shape:
+    """Where work is queued. Tables are kept for each, so that no other stream races their upload.
+
+    One handle stands for every thread's own default stream, hence the thread.
+    """
+    return cupy.cuda.Device().id, cupy.cuda.get_current_stream().ptr, threading.get_ident()
+
+
+@cached
+def _prepare(
+    plan: ResizePlan,
+    axes: Shape,
+    source_shape: Shape,
+    result_steps: Shape,
+    source_steps: Shape,
+    queue: Shape,
+) -> _Prepared:
+    shape = arguments.with_lengths(source_shape, axes, [plan.shape[axis] for axis in axes])
+    order = axis_order(shape, result_steps, 1)
+    marched = axes[0]
+    march = INNERMOST_MARCH if abs(result_steps[marched]) == 1 else MARCH
+    dims = {a: Dim.whole(shape[a], (result_steps[a], source_steps[a])) for a in order}
+    for role, axis in enumerate(axes):
+        dims[axis] = Dim.whole(shape[axis], (result_steps[axis], 0), role)
+    dims[marched] = Dim.whole(-(-shape[marched] // march), (result_steps[marched] * march, 0), 0)
+
+    tables = [plan.table(axis, 0, shape[axis]) for axis in axes]
+    offsets = [table.taps * source_steps[axis] for axis, table in zip(axes, tables, strict=True)]
+    identity = Table(np.arange(2), np.zeros(1, np.int64), np.ones(1, plan.work_dtype))
+    missing = AXES_PER_LAUNCH - len(axes)
+    tables += [identity] * missing
+    offsets += [identity.taps] * missing
+    counts = [np.diff(table.starts) for table in tables]
+    starts = np.cumsum(np.concatenate([[0], *counts]))
+    first_rows = np.cumsum([0, *map(len, counts[:-1])]).tolist()
+
+    source_reach = walks.reach(source_shape, source_steps)
+    walk = walks.walk(dims.values(), source_reach, int(starts[-1]), len(starts))
+    index_type = f"i{walk.bits // 8}"
+    on_host = (
+        starts.astype(index_type),
+        np.concatenate(offsets).astype(index_type),
+        np.concatenate([table.weights for table in tables]),
+    )
+    return _Prepared(
+        walk,
+        "2" if max(counts[1].max(), counts[2].max()) <= 2 else "4",
+        tuple(map(cupy.asarray, on_host)),
+        walks.struct([*first_rows, march, shape[marched], result_steps[marched]]),
+    )
+
+
+def _resample(plan: ResizePlan, axes: Shape, source: Any, result: Any) -> None:
+    walk, taps, tables, packed_axes = _prepare(
+        plan, axes, source.shape, steps(result), steps(source), _queue()
+    )
+    types = *map(kernels.type_name, (source.dtype, plan.work_dtype)), taps, walk.index_type
+    launched = result, kernels.kind(result.dtype), source, *tables, packed_axes, walk.packed
+    kernels.launch("resize", types, walk.items, *launched)
+
+
+def run_resize(plan: ResizePlan, source: Any, out: Any) -> Any:
+    if not plan.passes:
+        return run_crop(crop.copy(plan.shape, plan.dtype), source, out)
+    with source.device:
+        result = target(layout_like(source, plan.shape, plan.dtype), out, source)
+        remaining = list(plan.passes) if result.size else []
+        while remaining:
+            # Sorted by axis, not by memory, so that layout does not change the rounding.
+            axes = tuple(sorted(remaining[:AXES_PER_LAUNCH]))
+            del remaining[:AXES_PER_LAUNCH]
+            shape = arguments.with_lengths(source.shape, axes, [plan.shape[axis] for axis in axes])
+            written = empty(layout_like(source, shape, plan.work_dtype)) if remaining else result
+            _resample(plan, axes, source, written)
+            source = written
+        return delivered(result, out)

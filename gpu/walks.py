@@ -1,0 +1,107 @@
+"""Shapes, strides and windows, packed as the structs of common.cuh."""
+
+from collections.abc import Iterable, Sequence
+from math import gcd, prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyx_ops._plans.layout import Dim, joined
+from pyx_ops._plans.pool import MAX_POOLED_AXES, Windows
+from pyx_ops._types import Array, Shape
+
+MAX_DIMS = 32
+MAX_NARROW = 2**30  # so that the sum of two positions still fits int
+WIDEST_WORD = 16
+
+
+class Walk(NamedTuple):
+    items: int
+    bits: int  # of an Index
+    packed: Array
+
+    @property
+    def index_type(self) -> str:
+        return f"i{self.bits}"
+
+    def scalar(self, value: int) -> Any:
+        return np.int32(value) if self.bits == 32 else np.int64(value)
+
+
+def struct(fields: Iterable[int]) -> Array:
+    """CuPy passes an array of one structured item by value."""
+    words = np.array([field % 2**64 for field in fields], np.uint64)
+    return words.view([("fields", np.uint64, words.shape)])
+
+
+def divisor(value: int, bits: int) -> Shape:
+    shift = (value - 1).bit_length()
+    return value, (2**shift - value << bits) // value + 1, shift
+
+
+def _three(steps: Sequence[int]) -> Shape:
+    return (*steps, 0, 0)[:3]
+
+
+def reach(shape: Shape, steps: Shape) -> int:
+    """How far from an array's first item any other lies."""
+    return sum(length * abs(step) for length, step in zip(shape, steps, strict=True))
+
+
+def walk(dims: Iterable[Dim], *magnitudes: int) -> Walk:
+    """Pack dims, given from the outermost. `magnitudes` bound whatever else must fit an Index."""
+    dims = joined(dims)
+    if len(dims) > MAX_DIMS:
+        raise ValueError(f"the GPU takes at most {MAX_DIMS} separate axes, got {len(dims)}")
+    sizes = tuple(dim.size for dim in dims)
+    reaches = (reach(sizes, steps) for steps in zip(*(dim.steps for dim in dims), strict=True))
+    bits = 32 if max(prod(sizes), *reaches, *magnitudes, 0) < MAX_NARROW else 64
+    fields = [prod(sizes), len(dims)]
+    for dim in [*reversed(dims), *[Dim(1, (0,), 0, 1)] * MAX_DIMS][:MAX_DIMS]:
+        fields += *divisor(dim.size or 1, bits), *_three(dim.steps), dim.low, dim.high, dim.role
+    return Walk(prod(sizes), bits, struct(fields))
+
+
+def widened(dims: Iterable[Dim], itemsize: int, *aligned: int) -> tuple[list[Dim], int]:
+    """Join adjacent items into the widest words that also divide each of `aligned`, in items.
+
+    Return the dims in words, and the items in a word.
+    """
+    *outer, inner = joined(dims)
+    if inner.role >= 0 or set(inner.steps) != {1}:
+        return [*outer, inner], 1
+    steps = (step for dim in outer for step in dim.steps)
+    items = gcd(WIDEST_WORD // itemsize, inner.size, inner.low, inner.high, *steps, *aligned)
+    outer = [dim._replace(steps=tuple(step // items for step in dim.steps)) for dim in outer]
+    inner = Dim(inner.size // items, inner.steps, inner.low // items, inner.high // items)
+    return [*outer, inner], items
+
+
+def pooled_walk(
+    windows: dict[int, Windows],
+    shape: Shape,
+    order: Iterable[int],
+    steps: tuple[Shape, Shape, Shape],
+    full_shape: Shape,
+) -> tuple[Walk, Array]:
+    """Walk a pooled `shape`, and describe its windows.
+
+    The last of `steps` is the full array's, which only a kernel can follow along a pooled axis.
+    """
+    missing = MAX_POOLED_AXES - len(windows)
+    roles = {axis: missing + number for number, axis in enumerate(windows)}
+    pooled, indices, full = steps
+    dims = [
+        Dim.whole(shape[a], (pooled[a], indices[a], 0 if a in roles else full[a]), roles.get(a, -1))
+        for a in order
+    ]
+    extents = (w.length + w.before + w.span + w.size * w.stride for w in windows.values())
+    found = walk(dims, prod(full_shape), reach(full_shape, full), *extents)
+    described = [(Windows(1, 1, 1, 1, 0, 1), (0, 0, 0))] * missing
+    described += [(w, (pooled[a], indices[a], full[a])) for a, w in windows.items()]
+    fields: list[int] = []
+    for w, axis_steps in described:
+        for value in w.length, w.stride, w.dilation:
+            fields += divisor(value, found.bits)
+        fields += w.size, w.kernel, w.before, w.span, *axis_steps
+    return found, struct(fields)
