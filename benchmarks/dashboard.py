@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -50,21 +51,29 @@ def measure(commits: list[str]) -> None:
         asv("run", machine(), "--show-stderr", f"{commit}^!")
 
 
-def compare(base: str, commit: str, bench: str) -> None:
-    """Gate on times alone, and keep the results out of the history."""
+@contextlib.contextmanager
+def scratch_results() -> Iterator[str]:
+    """Give the option that keeps a run out of the history."""
     config = load_json(ROOT / "asv.conf.json", js_comments=True)
+    config |= {key: str(ROOT / config[key]) for key in ("repo", "benchmark_dir", "env_dir")}
     with tempfile.TemporaryDirectory() as folder:
-        config |= {key: str(ROOT / config[key]) for key in ("repo", "benchmark_dir", "env_dir")}
         path = Path(folder, "asv.conf.json")
         path.write_text(json.dumps(config | {"results_dir": "results"}))
-        options = f"--config={path}", f"--factor={SLOWDOWN}", rf"--bench=^(?=.*\.time_).*{bench}"
-        asv("continuous", machine(), *options, "--interleave-rounds", base, commit)
+        yield f"--config={path}"
+
+
+def compare(base: str, commit: str, bench: str) -> None:
+    only_times = rf"--bench=^(?=.*\.time_).*{bench}"
+    with scratch_results() as config:
+        options = f"--factor={SLOWDOWN}", "--interleave-rounds", only_times
+        asv("continuous", config, machine(), *options, base, commit)
 
 
 def check() -> None:
-    asv("check", "--python=same")
     once = "--quick", "--dry-run", "--show-stderr", "--launch-method=forkserver"
-    asv("run", machine(), "--python=same", *once)
+    with scratch_results() as config:
+        asv("check", config, "--python=same")
+        asv("run", config, machine(), "--python=same", *once)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+from importlib import import_module
 
 # PyTorch reads this as it loads. Without it, page faults hide the speed of its kernels.
 os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
@@ -10,9 +11,7 @@ os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
 import torch
 
 import pyx_ops
-from benchmarks.peers import report
-from benchmarks.peers.measure import Result, measure
-from benchmarks.peers.rows import rows
+from benchmarks.peers.timing import Result, resize_speedup
 
 
 def describe(result: Result) -> str:
@@ -30,25 +29,26 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=pyx_ops.get_num_threads())
     parser.add_argument("--write", action="store_true", help="update the docs' chart and figures")
+    parser.add_argument("--gpu", action="store_true", help="compare on the current CUDA device")
     options = parser.parse_args()
-    if options.write and options.pattern:
-        parser.error("--write needs every row")
+    if options.write and (options.pattern or options.gpu):
+        parser.error("--write needs every row, on the CPU")
+    # Each device has peers that the other's machine may lack.
+    device = import_module(f"benchmarks.peers.{'gpu' if options.gpu else 'cpu'}")
     pyx_ops.set_num_threads(options.threads)
     torch.set_num_threads(options.threads)
     pyx_ops.show_config()
     print(f"\n{'':62}  ours ms floor ms x floor speed-up target          peers, ms")
     results = []
-    for row in rows():
+    for row in device.rows():
         if re.search(options.pattern, f"{row.group} {row.name}"):
-            results.append(measure(row, options.rounds))
+            results.append(device.measure(row, options.rounds))
             print(describe(results[-1]), flush=True)
     print(f"\n{sum(result.holds for result in results)} of {len(results)} rows hold")
     if any(result.group == "resize" for result in results):
-        print(
-            f"resize: {report.resize_speedup(results):.1f}x the fastest peer, as a geometric mean"
-        )
+        print(f"resize: {resize_speedup(results):.1f}x the fastest peer, as a geometric mean")
     if options.write:
-        report.write(results)
+        import_module("benchmarks.peers.report").write(results)
 
 
 if __name__ == "__main__":

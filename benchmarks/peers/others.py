@@ -1,6 +1,5 @@
 """The peers other than PyTorch. Each returns None for a call that it cannot do."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,9 +10,7 @@ from onnx import helper, numpy_helper
 from scipy import ndimage
 
 import pyx_ops
-from benchmarks.suite.workload import Call
-
-Runner = Callable[[], Any]
+from benchmarks.suite.workload import Call, Runner
 
 
 def _onnx_model(call: Call) -> tuple[bytes, Any] | None:

@@ -1,14 +1,12 @@
 """Each function in PyTorch, on the CPU or on CUDA. Whatever can be prepared ahead is not timed."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.nn import functional
 
-from benchmarks.suite.workload import Call
+from benchmarks.suite.workload import Call, Runner
 
-Runner = Callable[[], Any]
 LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
 
 
@@ -20,7 +18,7 @@ def _window(kernel: Any, stride: int, padding: int) -> tuple[list[int], ...]:
     return list(kernel), [stride] * len(kernel), [padding] * len(kernel)
 
 
-def resize(x: Any, size: Any) -> Runner | None:
+def resize(x: Any, size: Any) -> Runner:
     x, mode = _batched(x, len(size)), LINEAR[len(size)]
     if x.is_floating_point():
         return lambda: functional.interpolate(x, size, mode=mode)
@@ -80,6 +78,5 @@ def crop_backward(grad: Any, shape: Any, offset: Any) -> Runner:
 
 
 def prepare(call: Call) -> Runner:
-    args = [torch.from_dlpack(value) if hasattr(value, "nbytes") else value for value in call.args]
-    runner: Runner = globals()[call.function](*args, **call.kwargs)
+    runner: Runner = globals()[call.function](*call.moved(torch.from_dlpack).args, **call.kwargs)
     return runner

@@ -4,7 +4,6 @@ import re
 from importlib.metadata import packages_distributions, version
 from itertools import groupby
 from pathlib import Path
-from statistics import geometric_mean
 
 from asv.machine import Machine
 from matplotlib.figure import Figure
@@ -12,15 +11,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 import pyx_ops
-from benchmarks.peers.measure import Result
+from benchmarks.peers.timing import Result, resize_speedup
 from pyx_ops import _kernels
 
 ROOT = Path(__file__).parents[2]
 HOLDS, MISSES = "#2a78b5", "#e08a2e"
-
-
-def resize_speedup(results: list[Result]) -> float:
-    return geometric_mean(result.speedup for result in results if result.group == "resize")
 
 
 def _hardware() -> str:

@@ -9,6 +9,8 @@ import numpy as np
 
 import pyx_ops
 
+Runner = Callable[[], Any]
+
 
 @dataclass
 class Call:
@@ -19,8 +21,13 @@ class Call:
     def __call__(self) -> Any:
         return self.bound()()
 
-    def bound(self) -> Callable[[], Any]:
+    def bound(self) -> Runner:
         return partial(getattr(pyx_ops, self.function), *self.args, **self.kwargs)
+
+    def moved(self, move: Callable[[Any], Any]) -> "Call":
+        """The same call on each array's copy, such as on a GPU."""
+        args = tuple(move(value) if hasattr(value, "nbytes") else value for value in self.args)
+        return Call(self.function, args, self.kwargs)
 
     @property
     def inputs(self) -> list[Any]:

@@ -1,0 +1,45 @@
+"""One row on the CPU, beside its peers and the memory floor."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.peers import others, pytorch
+from benchmarks.peers.rows import Row, rows
+from benchmarks.peers.timing import Result, best_medians, check_agreement
+from benchmarks.suite.workload import Call, Runner, arrays_of
+
+__all__ = ["measure", "rows"]
+
+
+def _words(array: Any) -> Any:
+    flat = array.ravel(order="K").view(np.uint8)
+    return torch.from_numpy(flat[: len(flat) // 4 * 4].view(np.float32))
+
+
+def floor(call: Call) -> Runner:
+    """Read the inputs once and fill fresh results, on all threads. A crop reads only its window."""
+    results = arrays_of(call())
+    sizes = [result.nbytes for result in results]
+    read = [result.copy() for result in results] if call.function == "crop" else call.inputs
+    inputs = [_words(array).view(torch.int32) for array in read]
+
+    def run() -> Any:
+        for words in inputs:
+            words.max()
+        return [_words(np.empty(size, np.uint8)).fill_(1) for size in sizes]
+
+    return run
+
+
+def measure(row: Row, rounds: int) -> Result:
+    call = row.build()
+    prepared = {name: peer(call) for name, peer in others.PEERS.items()}
+    peers = {"PyTorch": pytorch.prepare(call)} | {k: v for k, v in prepared.items() if v}
+    for name, runner in peers.items():
+        check_agreement(
+            call.function, arrays_of(call())[0], name, np.asarray(arrays_of(runner())[0])
+        )
+    times = best_medians({"ours": call.bound(), "floor": floor(call), **peers}, rounds)
+    return Result(row.group, row.name, row.target, times.pop("ours"), times.pop("floor"), times)

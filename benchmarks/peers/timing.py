@@ -1,0 +1,75 @@
+"""Timing runners side by side, and judging the result."""
+
+import time
+from collections.abc import Callable
+from statistics import geometric_mean, median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.suite.workload import Runner
+
+ROUND_SECONDS = 0.15
+SETTLE_SECONDS = 0.03  # for the last library's threads to stop spinning
+
+
+class Result(NamedTuple):
+    group: str
+    name: str
+    target: float
+    ours: float
+    floor: float
+    peers: dict[str, float]
+    floor_margin: float = 1.25
+
+    @property
+    def rival(self) -> str:
+        """The fastest peer. Tiny calls other than resize answer to PyTorch alone."""
+        if self.group == "tiny" and not self.name.startswith("resize"):
+            return "PyTorch"
+        return min(self.peers, key=self.peers.__getitem__)
+
+    @property
+    def speedup(self) -> float:
+        return self.peers[self.rival] / self.ours
+
+    @property
+    def holds(self) -> bool:
+        at_floor = self.group != "tiny" and self.ours <= self.floor_margin * self.floor
+        return self.speedup >= self.target or at_floor
+
+
+def resize_speedup(results: list[Result]) -> float:
+    return geometric_mean(result.speedup for result in results if result.group == "resize")
+
+
+def check_agreement(function: str, ours: Any, peer: str, theirs: Any) -> None:
+    differences = np.abs(ours - theirs.reshape(ours.shape).astype(np.float32))
+    if function == "max_unpool_backward":  # PyTorch gives gradient to duplicates too
+        differences = differences[ours != 0]
+    # Peers keep coordinates in float32, and some truncate integers.
+    limit = 2e-4 * float(np.abs(ours).max()) + (ours.dtype.kind != "f")
+    if not differences.max() <= limit:
+        raise AssertionError(f"{peer} differs from {function} by {differences.max()}")
+
+
+def wall_time(runner: Runner) -> float:
+    start = time.perf_counter()
+    runner()
+    return time.perf_counter() - start
+
+
+def best_medians(
+    runners: dict[str, Runner], rounds: int, timer: Callable[[Runner], float] = wall_time
+) -> dict[str, float]:
+    best = dict.fromkeys(runners, np.inf)
+    for _ in range(rounds):
+        for name, runner in runners.items():
+            time.sleep(SETTLE_SECONDS)
+            times = [timer(runner)]
+            spent = times[0]
+            while spent < ROUND_SECONDS:
+                times.append(timer(runner))
+                spent += times[-1]
+            best[name] = min(best[name], median(times))
+    return best
