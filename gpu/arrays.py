@@ -65,6 +65,12 @@ def target(wanted: Layout, out: Any, *inputs: Any) -> Any:
     if out is not None:
         wanted.check_out(as_array(out, "out").shape, out.dtype)
         require_device(out, "out", inputs[0])
+        if out.size and any(
+            n > 1 and not step for n, step in zip(out.shape, out.strides, strict=True)
+        ):
+            raise ValueError(
+                "out is broadcast, so its items share memory"
+            )  # CuPy leaves it writable
         low, high = _bounds(out)
         if not any(start < high and low < stop for start, stop in map(_bounds, inputs)):
             return out

@@ -20,7 +20,7 @@ struct alignas(16) u128 { u64 low, high; };
 #define INLINE __device__ __forceinline__
 
 constexpr int THREADS = 256;
-constexpr int MAX_DIMS = 32;
+constexpr int MAX_DIMS = 32, MAX_RESIZED = 24;  // a kernel's arguments must fit 4 KB
 
 enum Kind { I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64 };
 
@@ -59,6 +59,14 @@ template <class To, class From> INLINE To as(From from) {
     return to;
 }
 
+// An unsigned number that orders as the item does. Both zeros are equal, and any NaN is highest.
+// `infinity` is 0 for an integer type, and `sign` is 0 for an unsigned one.
+template <class Key> INLINE Key rank(Key bits, Key sign, Key infinity) {
+    if (!infinity) return bits ^ sign;
+    Key magnitude = bits & ~sign;
+    return magnitude > infinity ? ~Key(0) : bits & sign ? sign - magnitude : sign + magnitude;
+}
+
 // Divides any non-negative Index with one multiplication (Granlund and Montgomery).
 struct Divisor {
     i64 value;
@@ -68,19 +76,19 @@ struct Divisor {
     INLINE i64 into(i64 n) const { return (__umul64hi(n, multiplier) + n) >> int(shift); }
 };
 
-// The items of a launch, as coordinates into as many as three arrays.
+// The items of a launch, as coordinates into as many as four arrays.
 struct Walk {
     i64 items, ndim;
     struct Dim {
         Divisor size;
-        i64 steps[3];
+        i64 steps[4];
         i64 low, high;  // the coordinates that count as inside
         i64 role;       // which of the kernel's own axes this is, or -1
     } dims[MAX_DIMS];   // innermost first
 };
 
 template <class Index> struct Place {
-    Index item, offsets[3], along[3];  // `along` is by role
+    Index item, offsets[4], along[3];  // `along` is by role
     bool inside;
 
     INLINE Place(const Walk& walk, Index item) : item(item), offsets{}, along{}, inside(true) {
@@ -95,10 +103,9 @@ template <class Index> struct Place {
     INLINE Index enter(const Walk::Dim& dim, Index rest) {
         Index outer = dim.size.into(rest), here = rest - outer * Index(dim.size.value);
 #pragma unroll
-        for (int i = 0; i < 3; ++i) {
-            offsets[i] += here * Index(dim.steps[i]);
-            along[i] = int(dim.role) == i ? here : along[i];
-        }
+        for (int i = 0; i < 4; ++i) offsets[i] += here * Index(dim.steps[i]);
+#pragma unroll
+        for (int i = 0; i < 3; ++i) along[i] = int(dim.role) == i ? here : along[i];
         inside &= Index(dim.low) <= here && here < Index(dim.high);
         return outer;
     }
@@ -112,6 +119,22 @@ template <int ITEMS, class Index, class Visit> INLINE void each(const Walk& walk
         if (first + turn * THREADS < Index(walk.items))
             visit(Place<Index>(walk, first + turn * THREADS));
 }
+
+// Any number of resized axes, whose tables are joined.
+struct Resized {
+    i64 count;
+    struct Axis {
+        Divisor size;
+        i64 first_row, steps[2];
+
+        // Takes this axis's coordinate off a position that counts the first axis fastest.
+        template <class Index> INLINE Index row(Index& rest) const {
+            Index outer = size.into(rest), here = rest - outer * Index(size.value);
+            rest = outer;
+            return Index(first_row) + here;
+        }
+    } axes[MAX_RESIZED];
+};
 
 // Three pooled axes in row-major order. Missing ones come first, with length 1.
 struct Windows {

@@ -1,5 +1,6 @@
 """The kernels that exist, and how they are compiled and launched."""
 
+import threading
 from functools import cache
 from importlib.resources import files
 from itertools import product
@@ -18,6 +19,7 @@ INDICES = ("i32", "i64")
 WORDS = ("u8", "u16", "u32", "u64", "u128")
 FLOATS = KINDS[-3:]
 TAPS = ("2", "4")
+AXES = ("3", "8")
 
 
 class Kernel(NamedTuple):
@@ -30,7 +32,17 @@ def _kernel(file: str, items_per_thread: int, *choices: tuple[str, ...]) -> Kern
     return Kernel(file, items_per_thread, frozenset(product(*choices)))
 
 
-_IN_FLOAT32 = frozenset(product((*KINDS[:4], "f16", "f32"), ["f32"], TAPS, INDICES))
+def _computing(
+    file: str, items_per_thread: int, sizes: tuple[str, ...], any_in_f64: bool
+) -> Kernel:
+    """A kernel whose template takes a source type, a working type, one of `sizes`, and Index."""
+    small = (*KINDS[:4], "f16", "f32")
+    pairs = [(kind, "f32") for kind in small]
+    pairs += [(kind, "f64") for kind in KINDS if any_in_f64 or kind not in small]
+    rest = list(product(sizes, INDICES))
+    return Kernel(file, items_per_thread, frozenset(a + b for a, b in product(pairs, rest)))
+
+
 KERNELS = {
     "crop": _kernel("crop.cu", 4, WORDS, INDICES),
     "pool": _kernel("pool.cu", 2, WORDS[:4], INDICES),
@@ -41,7 +53,10 @@ KERNELS = {
     "repeat": _kernel("sequence.cu", 8, WORDS, INDICES),
     "sum_parts": _kernel("sequence.cu", 1, FLOATS, INDICES),
     "sum": _kernel("sequence.cu", 2, FLOATS, INDICES),
-    "resize": Kernel("resize.cu", 1, _IN_FLOAT32.union(product(KINDS, ["f64"], TAPS, INDICES))),
+    "resize": _computing("resize.cu", 1, TAPS, any_in_f64=True),
+    "nearest": _kernel("nearest.cu", 4, WORDS, INDICES),
+    "vote_labels": _kernel("vote.cu", 2, WORDS[:4], AXES, INDICES),
+    "vote_classes": _computing("vote.cu", 2, AXES, any_in_f64=False),
 }
 
 
@@ -74,6 +89,14 @@ def _function(name: str, types: tuple[str, ...], device: int) -> Any:
     code = source(KERNELS[name].file)
     module = cupy.RawModule(code=code, options=OPTIONS, name_expressions=[instance])
     return module.get_function(instance)
+
+
+def queue() -> tuple[int, ...]:
+    """Where work is queued. Tables are kept for each, so that no other stream races their upload.
+
+    One handle stands for every thread's own default stream, hence the thread.
+    """
+    return cupy.cuda.Device().id, cupy.cuda.get_current_stream().ptr, threading.get_ident()
 
 
 def launch(name: str, types: tuple[str, ...], items: int, *arguments: Any) -> None:

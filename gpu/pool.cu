@@ -1,14 +1,6 @@
 // Max pooling, on integer keys, so that subnormals and NaN rank as they do on the CPU.
 // Walk and Windows: values, indices, source.
 
-// An unsigned number that orders as the item does. Both zeros are equal, and any NaN is highest.
-// `infinity` is 0 for an integer type, and `sign` is 0 for an unsigned one.
-template <class Key> INLINE Key rank(Key bits, Key sign, Key infinity) {
-    if (!infinity) return bits ^ sign;
-    Key magnitude = bits & ~sign;
-    return magnitude > infinity ? ~Key(0) : bits & sign ? sign - magnitude : sign + magnitude;
-}
-
 // The real elements of window j.
 template <class Index>
 INLINE void clip(const Windows::Axis& axis, Index j, Index& first, Index& count) {

@@ -1,44 +1,23 @@
 """Resize and its gradient on the GPU."""
 
-import threading
-from typing import Any, NamedTuple
+from typing import Any
 
 import cupy
 import numpy as np
 
 from pyx_ops._cache import cached
-from pyx_ops._plans import arguments, crop
+from pyx_ops._plans import arguments
 from pyx_ops._plans.layout import Dim, axis_order
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.resize_tables import Table
-from pyx_ops._types import Array, Shape
+from pyx_ops._types import Shape
 
 from . import kernels, walks
 from .arrays import delivered, empty, layout_like, steps, target
-from .crop import run_crop
 
 AXES_PER_LAUNCH = 3
 MARCH = 16  # outputs per thread
 INNERMOST_MARCH = 4  # fewer where they are adjacent, so that a warp's stores stay close
-
-
-class _Prepared(NamedTuple):
-    walk: walks.Walk
-    taps: str
-    tables: tuple[Any, ...]
-    axes: Array
-
-    @property
-    def nbytes(self) -> int:
-        return sum(array.nbytes for array in self.tables)
-
-
-def _queue() -> Shape:
-    """Where work is queued. Tables are kept for each, so that no other stream races their upload.
-
-    One handle stands for every thread's own default stream, hence the thread.
-    """
-    return cupy.cuda.Device().id, cupy.cuda.get_current_stream().ptr, threading.get_ident()
 
 
 @cached
@@ -49,7 +28,7 @@ def _prepare(
     result_steps: Shape,
     source_steps: Shape,
     queue: Shape,
-) -> _Prepared:
+) -> walks.WithTables:
     shape = arguments.with_lengths(source_shape, axes, [plan.shape[axis] for axis in axes])
     order = axis_order(shape, result_steps, 1)
     marched = axes[0]
@@ -71,32 +50,30 @@ def _prepare(
 
     source_reach = walks.reach(source_shape, source_steps)
     walk = walks.walk(dims.values(), source_reach, int(starts[-1]), len(starts))
-    index_type = f"i{walk.bits // 8}"
     on_host = (
-        starts.astype(index_type),
-        np.concatenate(offsets).astype(index_type),
+        starts.astype(walk.index_dtype),
+        np.concatenate(offsets).astype(walk.index_dtype),
         np.concatenate([table.weights for table in tables]),
     )
-    return _Prepared(
-        walk,
-        "2" if max(counts[1].max(), counts[2].max()) <= 2 else "4",
-        tuple(map(cupy.asarray, on_host)),
-        walks.struct([*first_rows, march, shape[marched], result_steps[marched]]),
-    )
+    packed = walks.struct([*first_rows, march, shape[marched], result_steps[marched]])
+    return walks.WithTables(walk, tuple(map(cupy.asarray, on_host)), packed)
 
 
 def _resample(plan: ResizePlan, axes: Shape, source: Any, result: Any) -> None:
-    walk, taps, tables, packed_axes = _prepare(
-        plan, axes, source.shape, steps(result), steps(source), _queue()
+    walk, tables, packed_axes = _prepare(
+        plan, axes, source.shape, steps(result), steps(source), kernels.queue()
     )
-    types = *map(kernels.type_name, (source.dtype, plan.work_dtype)), taps, walk.index_type
+    few = all(plan.passes[axis].most_taps(plan.transposed) <= 2 for axis in axes[1:])
+    types = (
+        *map(kernels.type_name, (source.dtype, plan.work_dtype)),
+        "2" if few else "4",
+        walk.index_type,
+    )
     launched = result, kernels.kind(result.dtype), source, *tables, packed_axes, walk.packed
     kernels.launch("resize", types, walk.items, *launched)
 
 
 def run_resize(plan: ResizePlan, source: Any, out: Any) -> Any:
-    if not plan.passes:
-        return run_crop(crop.copy(plan.shape, plan.dtype), source, out)
     with source.device:
         result = target(layout_like(source, plan.shape, plan.dtype), out, source)
         remaining = list(plan.passes) if result.size else []

@@ -1,16 +1,16 @@
 """Shapes, strides and windows, packed as the structs of common.cuh."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from math import gcd, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyx_ops._plans.layout import Dim, joined
+from pyx_ops._plans.layout import Dim, axis_order, joined
 from pyx_ops._plans.pool import MAX_POOLED_AXES, Windows
-from pyx_ops._types import Array, Shape
+from pyx_ops._types import Array, DType, Shape
 
-MAX_DIMS = 32
+MAX_DIMS, MAX_RESIZED = 32, 24
 MAX_NARROW = 2**30  # so that the sum of two positions still fits int
 WIDEST_WORD = 16
 
@@ -24,8 +24,22 @@ class Walk(NamedTuple):
     def index_type(self) -> str:
         return f"i{self.bits}"
 
+    @property
+    def index_dtype(self) -> DType:
+        return np.dtype(f"i{self.bits // 8}")
+
     def scalar(self, value: int) -> Any:
-        return np.int32(value) if self.bits == 32 else np.int64(value)
+        return self.index_dtype.type(value)
+
+
+class WithTables(NamedTuple):
+    walk: Walk
+    tables: tuple[Any, ...]  # on the device
+    axes: Array  # the struct that says where in them each axis lies
+
+    @property
+    def nbytes(self) -> int:
+        return sum(table.nbytes for table in self.tables)
 
 
 def struct(fields: Iterable[int]) -> Array:
@@ -37,10 +51,6 @@ def struct(fields: Iterable[int]) -> Array:
 def divisor(value: int, bits: int) -> Shape:
     shift = (value - 1).bit_length()
     return value, (2**shift - value << bits) // value + 1, shift
-
-
-def _three(steps: Sequence[int]) -> Shape:
-    return (*steps, 0, 0)[:3]
 
 
 def reach(shape: Shape, steps: Shape) -> int:
@@ -58,7 +68,13 @@ def walk(dims: Iterable[Dim], *magnitudes: int) -> Walk:
     bits = 32 if max(prod(sizes), *reaches, *magnitudes, 0) < MAX_NARROW else 64
     fields = [prod(sizes), len(dims)]
     for dim in [*reversed(dims), *[Dim(1, (0,), 0, 1)] * MAX_DIMS][:MAX_DIMS]:
-        fields += *divisor(dim.size or 1, bits), *_three(dim.steps), dim.low, dim.high, dim.role
+        fields += (
+            *divisor(dim.size or 1, bits),
+            *(*dim.steps, 0, 0, 0)[:4],
+            dim.low,
+            dim.high,
+            dim.role,
+        )
     return Walk(prod(sizes), bits, struct(fields))
 
 
@@ -75,6 +91,39 @@ def widened(dims: Iterable[Dim], itemsize: int, *aligned: int) -> tuple[list[Dim
     outer = [dim._replace(steps=tuple(step // items for step in dim.steps)) for dim in outer]
     inner = Dim(inner.size // items, inner.steps, inner.low // items, inner.high // items)
     return [*outer, inner], items
+
+
+def resized_walk(
+    shape: Shape,
+    axes: Shape,
+    result: Shape,
+    source_shape: Shape,
+    source: Shape,
+    winners: Shape | None = None,
+    largest: int = 0,
+) -> tuple[Walk, Array]:
+    """Walk a result, and describe its resized `axes`, given each array's steps."""
+    if len(axes) > MAX_RESIZED:
+        raise ValueError(f"the GPU resizes at most {MAX_RESIZED} axes, got {len(axes)}")
+    winners, sizes = winners or source, [shape[axis] for axis in axes]
+    positions = {axis: prod(sizes[:number]) for number, axis in enumerate(axes)}
+    dims = [
+        Dim.whole(
+            shape[a],
+            (result[a], 0, positions[a], 0) if a in axes else (result[a], source[a], 0, winners[a]),
+        )
+        for a in axis_order(shape, result, 1)
+    ]
+    found = walk(dims, reach(source_shape, source), prod(source_shape), 3 * sum(sizes), largest)
+    fields = [len(axes)]
+    for number, axis in enumerate(axes):
+        fields += (
+            *divisor(shape[axis], found.bits),
+            sum(sizes[:number]),
+            source[axis],
+            winners[axis],
+        )
+    return found, struct(fields + [0] * 6 * (MAX_RESIZED - len(axes)))
 
 
 def pooled_walk(

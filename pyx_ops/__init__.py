@@ -14,9 +14,16 @@ from pyx_ops._config import __version__, show_config
 from pyx_ops._lod import LoDTensor
 from pyx_ops._ops.crop import crop, crop_backward
 from pyx_ops._ops.pool import max_pool, max_pool_backward
-from pyx_ops._ops.resize import resize, resize_backward, trilinear_interp, trilinear_interp_backward
+from pyx_ops._ops.resize import (
+    resize,
+    resize_affine,
+    resize_backward,
+    trilinear_interp,
+    trilinear_interp_backward,
+)
 from pyx_ops._ops.sequence import sequence_expand_as, sequence_expand_as_backward
 from pyx_ops._ops.unpool import max_unpool, max_unpool_backward
+from pyx_ops._ops.vote import resize_argmax, resize_labels
 from pyx_ops._threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -30,7 +37,10 @@ __all__ = [
     "max_unpool",
     "max_unpool_backward",
     "resize",
+    "resize_affine",
+    "resize_argmax",
     "resize_backward",
+    "resize_labels",
     "sequence_expand_as",
     "sequence_expand_as_backward",
     "set_num_threads",

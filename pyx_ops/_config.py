@@ -14,7 +14,7 @@ def _gpus() -> str:
         devices = map(runtime.getDeviceProperties, range(runtime.getDeviceCount()))
         return ", ".join(device["name"].decode() for device in devices) or "none"
     except (ImportError, RuntimeError) as error:
-        return f"none ({str(error).strip().splitlines()[0]})"
+        return f"none ({str(error.__cause__ or error).strip().splitlines()[0]})"
 
 
 def show_config() -> None:

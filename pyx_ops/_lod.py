@@ -75,14 +75,14 @@ class LoDTensor:
         LoDTensor(array([1, 2, 3, 4, 5]), lod=[[3, 2]])
         """
         rows, levels = _rows(data), _levels(offsets, "offsets")
+        if not all(map(len, levels)):
+            raise ValueError("each level of offsets must have an entry")
         lod = []
         for number, level in enumerate(levels):
             innermost = number + 1 == len(levels)
             entries = len(rows) if innermost else len(levels[number + 1]) - 1
-            if not len(level) or (level[1:] < level[:-1]).any():
-                raise ValueError(
-                    f"offsets[{number}] must have an entry and never fall, got {level}"
-                )
+            if (level[1:] < level[:-1]).any():
+                raise ValueError(f"offsets[{number}] must never fall, got {level}")
             start, stop = int(level[0]), int(level[-1])
             if start < 0 or stop > entries:
                 raise ValueError(

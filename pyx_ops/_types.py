@@ -12,6 +12,7 @@ DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
 Scales: TypeAlias = SupportsFloat | Sequence[SupportsFloat] | Array
+Box: TypeAlias = Sequence[SupportsFloat] | Sequence[Sequence[SupportsFloat] | None] | Array
 Names: TypeAlias = str | Sequence[str]
 Padding: TypeAlias = Literal["valid", "same"] | Integers | Sequence[Integers]
 Offset: TypeAlias = Literal["center"] | Integers | Sequence[SupportsIndex | Literal["center"]]

@@ -59,7 +59,7 @@ def check_output(actual: Any, expected: Any, *, atol: float = 1e-5, rtol: float 
     Traceback (most recent call last):
     AssertionError: 1 of 2 elements differ; the worst is (1,): got 2.5, expected 2.0
     """
-    if isinstance(actual, tuple) and isinstance(expected, tuple):
+    if isinstance(actual, tuple) and isinstance(expected, tuple | list):
         if len(actual) != len(expected):
             raise AssertionError(f"got {len(actual)} results, expected {len(expected)}")
         for pair in zip(actual, expected, strict=True):
@@ -83,17 +83,76 @@ def check_output(actual: Any, expected: Any, *, atol: float = 1e-5, rtol: float 
         )
 
 
-def _suspects(
-    slope: Callable[[Any, Any], float], claimed: Array, rng: np.random.Generator
-) -> Array:
+def _real(value: Any, name: str) -> Array:
+    array = _values(value)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be real, got {array.dtype}")
+    return array
+
+
+class _Differences:
+    """Central differences of an operator at one point, under a random gradient."""
+
+    def __init__(self, forward: Callable[[Any], Any], x: Any, rng: np.random.Generator) -> None:
+        self.forward, self.x, self.rng = forward, x, rng
+        self.like_x = partial(
+            np.asarray, like=dispatch(x.data if isinstance(x, LoDTensor) else x, "x")[1]
+        )
+        self.point = np.array(_real(x, "x"), np.float64, order="C")
+        if not np.isfinite(self.point).all():
+            raise ValueError("x must be finite")
+        centre = self._evaluate(slice(0), 0)
+        if centre.dtype.kind != "f":
+            raise TypeError(f"forward must return floats, got {centre.dtype}")
+        self.g = rng.standard_normal(centre.shape)
+        self.signs = rng.choice([-1.0, 1.0], self.point.size)
+        self.eps = float(np.finfo(centre.dtype).eps)
+        self.roundings = self.eps * np.abs(np.where(np.isfinite(centre), centre, 0), dtype=float)
+
+    def _evaluate(self, part: Any, change: Any) -> Array:
+        moved = self.point.copy()
+        moved.reshape(-1)[part] += change
+        given = self.like_x(moved)
+        result = self.forward(with_data(self.x, given) if isinstance(self.x, LoDTensor) else given)
+        return _real(result, "forward's result").copy()
+
+    def _change(self, part: Any, step: Any) -> Array:
+        with np.errstate(all="ignore"):
+            above, below = self._evaluate(part, step), self._evaluate(part, -step)
+            return np.where(above == below, 0, above.astype(np.float64) - below)
+
+    def slope(self, part: Any, step: float, direction: Any = 1) -> tuple[float, float]:
+        """Return the slope, and how much of it may be rounding."""
+        change = self._change(part, step * direction)
+        rounding = np.linalg.norm((self.roundings * self.g)[change != 0])
+        return float(np.vdot(change, self.g)) / (2 * step), float(rounding) / step
+
+    def resolves(self, step: float, margin: float) -> bool:
+        """Whether a step changes the result by `margin` times its rounding."""
+        change = np.abs(self._change(slice(None), step * self.signs))
+        return bool((change > margin * self.roundings.max(initial=0)).any())
+
+    def step(self, delta: float | None) -> float:
+        if delta is not None and not delta > 0:
+            raise ValueError(f"delta must be positive, got {delta}")
+        spread = max(np.ptp(self.point), 1e-2 * np.abs(self.point).max()) if self.point.size else 0
+        first = delta or 1e-6 * float(spread) or 1e-6
+        margin = 1e3 if delta else min(16 / self.eps**0.5, 0.1 / self.eps)
+        steps = (first * 10.0**power for power in range(30))
+        enough = next((step for step in steps if self.resolves(step, margin)), first)  # or constant
+        if delta and enough != delta:
+            raise ValueError(f"rounding hides a delta of {delta}; it needs to be about {enough:g}")
+        return enough
+
+
+def _suspects(differences: _Differences, step: float, claimed: Array) -> Array:
     """Choose the elements to check: all of a small array, and the likeliest of a large one."""
     if claimed.size <= _MAX_EXHAUSTIVE:
         return np.arange(claimed.size)
-    signs = rng.choice([-1.0, 1.0], claimed.size)
 
     def error(start: int, stop: int) -> float:
-        part = slice(start, stop)
-        return slope(part, signs[part]) - float(claimed[part] @ signs[part])
+        part, signs = slice(start, stop), differences.signs[start:stop]
+        return differences.slope(part, step, signs)[0] - float(claimed[part] @ signs)
 
     # Bisect towards the larger error along a random direction. That finds even one wrong element.
     start, stop = 0, claimed.size
@@ -106,7 +165,7 @@ def _suspects(
         else:
             start, whole = middle, whole - left
     largest = np.argpartition(np.abs(claimed), -_SAMPLES)[-_SAMPLES:]
-    return np.unique([start, *largest, *rng.integers(claimed.size, size=_SAMPLES)])
+    return np.unique([start, *largest, *differences.rng.integers(claimed.size, size=_SAMPLES)])
 
 
 def check_grad(
@@ -132,7 +191,7 @@ def check_grad(
     x : array_like or LoDTensor
         Where to check. `forward` must be differentiable there: for a maximum, avoid ties.
     delta : float, optional
-        The step. By default a millionth of the range of `x`.
+        The step. By default a millionth of the range of `x`, or more if rounding would hide that.
     max_relative_error : float
         Relative to the element's gradient, or to a thousandth of the largest if that is more.
         There is no absolute floor, so the scale of the gradient makes no difference.
@@ -151,54 +210,37 @@ def check_grad(
     Traceback (most recent call last):
     AssertionError: the gradient is off by a relative 0.0099 at ...
     """
-    point = np.array(_values(x), np.float64, order="C")
-    if not np.isfinite(point).all():
-        raise ValueError("x must be finite")
-    if delta is None:
-        spread = max(1e-6 * np.ptp(point), 1e-8 * np.abs(point).max()) if point.size else 0
-        delta = float(spread) or 1e-6
-    if not delta > 0:
-        raise ValueError(f"delta must be positive, got {delta}")
-
-    like_x = partial(np.asarray, like=dispatch(x.data if isinstance(x, LoDTensor) else x, "x")[1])
-
-    def evaluate(part: Any, change: Any) -> Array:
-        moved = point.copy()
-        moved.reshape(-1)[part] += change
-        given = with_data(x, like_x(moved)) if isinstance(x, LoDTensor) else like_x(moved)
-        return _values(forward(given)).astype(np.float64)
-
-    rng = np.random.default_rng(seed)
-    g = rng.standard_normal(evaluate(slice(0), 0).shape)
-    claimed = _values(backward(like_x(g.copy()))).astype(np.float64)
-    if claimed.shape != point.shape:
-        raise AssertionError(f"backward gave shape {claimed.shape}, but x has shape {point.shape}")
-    claimed = claimed.ravel()
+    differences = _Differences(forward, x, np.random.default_rng(seed))
+    step, shape = differences.step(delta), differences.point.shape
+    claimed = _real(backward(differences.like_x(differences.g.copy())), "backward's result")
+    if claimed.shape != shape:
+        raise AssertionError(f"backward gave shape {claimed.shape}, but x has shape {shape}")
+    claimed = claimed.astype(np.float64).ravel()
     if not np.isfinite(claimed).all():
         worst = int(np.isfinite(claimed).argmin())
-        raise AssertionError(f"backward gave {claimed[worst]} at {_place(worst, point.shape)}")
+        raise AssertionError(f"backward gave {claimed[worst]} at {_place(worst, shape)}")
 
-    def slope(part: Any, direction: Any, step: float = delta) -> float:
-        # Subtracting before the sum cancels the untouched outputs exactly.
-        change = evaluate(part, step * direction) - evaluate(part, -step * direction)
-        return float(np.vdot(change, g)) / (2 * step)
+    suspects = _suspects(differences, step, claimed)
+    measured = np.array([differences.slope(element, step) for element in suspects]).reshape(-1, 2)
+    largest = np.abs(measured[np.isfinite(measured[:, 0]), 0]).max(initial=0)
+    floor = max(1e-3 * largest, np.finfo(float).tiny)
 
-    suspects = _suspects(slope, claimed, rng)
-    measured = np.array([slope(element, 1) for element in suspects])
-    floor = max(1e-3 * np.abs(measured).max(initial=0), np.finfo(float).tiny)
+    def error(element: int, value: float, rounding: float) -> float:
+        gap = abs(claimed[element] - value) - rounding
+        return float(gap / max(abs(claimed[element]), abs(value), floor))
 
-    def error(element: int, value: float) -> float:
-        return float(abs(claimed[element] - value) / max(abs(claimed[element]), abs(value), floor))
-
-    errors = np.array(list(map(error, suspects, measured)))
+    errors = np.array(list(map(error, suspects, *measured.T)))
+    # A step may cross a kink, such as a near tie between two maxima, or leave the domain.
+    smaller = [s for s in (step / 1e2, step / 1e4) if differences.resolves(s, 1e4)]
     for rank in np.argsort(-np.nan_to_num(errors, nan=np.inf)):
+        element = suspects[rank]
         if errors[rank] <= max_relative_error:
             return
-        # The step may have crossed a kink, such as a near tie between two maxima.
-        element = suspects[rank]
-        if not error(element, slope(element, 1, delta / 100)) <= max_relative_error:
+        if not any(
+            error(element, *differences.slope(element, s)) <= max_relative_error for s in smaller
+        ):
             raise AssertionError(
                 f"the gradient is off by a relative {errors[rank]:.2g} at "
-                f"{_place(element, point.shape)}: backward gave {claimed[element]:.6g}, "
-                f"central differences {measured[rank]:.6g}"
+                f"{_place(element, shape)}: backward gave {claimed[element]:.6g}, "
+                f"central differences {measured[rank, 0]:.6g}"
             )

@@ -93,3 +93,16 @@ def assert_same_bits(actual, expected):
 def assert_adjoint(x, y, g, backward_g):
     """<f(x), g> equals <x, f_backward(g)>."""
     assert abs(np.vdot(y, g) - np.vdot(x, backward_g)) <= 1e-12 * np.abs(y * g).sum()
+
+
+def assert_rounded(actual, exact, scale, work_dtype):
+    """`actual` is `exact` rounded once, give or take the error of the arithmetic."""
+    error = 16 * np.finfo(work_dtype).eps * scale
+    if actual.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            low, high = ((exact + e).astype(actual.dtype) for e in (-error, error))
+        assert (((low <= actual) & (actual <= high)) | (np.isnan(actual) & np.isnan(exact))).all()
+    else:
+        limits = np.iinfo(actual.dtype)
+        exact = np.clip(np.nan_to_num(exact), float(limits.min), float(limits.max))
+        assert np.abs(actual - exact).max() <= 0.5 + error

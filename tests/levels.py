@@ -12,8 +12,9 @@ LEVELS = _kernels.available_levels()
 
 @contextmanager
 def running_on(level, threads):
-    families = ("crop", "pool", "resize", "sequence", "unpool")
-    modules = {name: import_module(f"pyx_ops._kernels.{name}_{level}") for name in families}
+    modules = {
+        name: import_module(f"pyx_ops._kernels.{name}_{level}") for name in _kernels.FAMILIES
+    }
     before = pyx_ops.get_num_threads()
     pyx_ops.set_num_threads(threads)
     _cache.clear()

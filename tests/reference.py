@@ -6,24 +6,7 @@ from math import floor
 
 import numpy as np
 
-
-def coordinate(j, length, size, align):
-    if align == "half_pixel":
-        return Fraction(2 * j + 1, 2) * length / size - Fraction(1, 2)
-    if align == "corners":
-        return Fraction(j * (length - 1), max(size - 1, 1))
-    return Fraction(j * length, size)
-
-
-def resize_matrix(length, size, align):
-    matrix = np.zeros((size, length))
-    for j in range(size):
-        place = min(max(coordinate(j, length, size, align), 0), length - 1)
-        cell = floor(place)
-        matrix[j, cell] = 1 - (place - cell)
-        if place > cell:
-            matrix[j, cell + 1] = place - cell
-    return matrix
+from tests.reference_filters import matrix as filter_matrix
 
 
 def apply_matrix(x, matrix, axis):
@@ -38,14 +21,16 @@ def resize(x, sizes, axes, aligns):
     """In float64, unrounded."""
     x = np.asarray(x, np.float64)
     for size, axis, align in zip(sizes, axes, aligns, strict=True):
-        x = apply_matrix(x, resize_matrix(x.shape[axis], size, align), axis)
+        x = apply_matrix(x, filter_matrix(x.shape[axis], size, align=align), axis)
     return x
 
 
 def resize_backward(grad, input_shape, axes, aligns):
     grad = np.asarray(grad, np.float64)
     for axis, align in zip(axes, aligns, strict=True):
-        grad = apply_matrix(grad, resize_matrix(input_shape[axis], grad.shape[axis], align).T, axis)
+        grad = apply_matrix(
+            grad, filter_matrix(input_shape[axis], grad.shape[axis], align=align).T, axis
+        )
     return grad
 
 

@@ -85,8 +85,8 @@ def test_fill(ops):
     assert ops.crop(np.arange(5), 4, 3, fill=0).tolist() == [3, 4, 0, 0]
     for offset in 2**63 - 1, -(2**63) + 1:
         assert ops.crop(np.arange(5), 2, offset, fill=7).tolist() == [7, 7]
-    for fill in 0.0, -0.0, np.nan, -np.inf:
-        assert_same_bits(ops.crop([1.0], 2, fill=fill), np.array([1.0, fill]))
+    for fill in 0.0, -0.0, np.nan, -np.inf, 10**20:
+        assert_same_bits(ops.crop([1.0], 2, fill=fill), np.array([1.0, fill], float))
 
 
 @pytest.mark.parametrize(
@@ -104,6 +104,9 @@ def test_the_whole_array_is_still_a_copy(ops):
 
 
 def test_bad_options(ops):
+    x = np.ones((4, 1000))
+    with pytest.raises(MemoryError):
+        ops.crop(x, (2**53, 1), (1 - 2**53, 0), fill=0)
     x = np.ones((4, 4))
     with pytest.raises(ValueError, match="exactly one"):
         ops.crop(x, (2, 2), like=x)

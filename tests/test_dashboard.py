@@ -12,7 +12,7 @@ import pyx_ops
 from benchmarks.suite.tracking import Tracked
 from tests.needs import need, need_module
 
-FAMILIES = ["resize", "pool", "unpool", "sequence", "crop"]
+FAMILIES = ["resize", "pool", "unpool", "sequence", "crop", "vote"]
 SCRIPTS = Path(__file__).parent / "browser/node_modules"
 GRAPHS = ["resize.Trilinear", "pool.MaxPool", "unpool.MaxUnpool", "sequence.ExpandAs", "crop.Crop"]
 
@@ -27,6 +27,7 @@ def test_every_operator_is_tracked():
     backwards = {name for name in pyx_ops.__all__ if name.endswith("_backward")}
     backwards.remove("trilinear_interp_backward")  # resize under other option names
     operators = backwards | {name.removesuffix("_backward") for name in backwards}
+    operators |= {"resize_argmax", "resize_labels"}
     assert {suite.build(*suite.cases["small"]).function for suite in tracked()} == operators
 
 

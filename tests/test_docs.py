@@ -11,6 +11,7 @@ import pytest
 from scipy import ndimage
 
 import pyx_ops
+from tests.needs import need_module
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = [
@@ -58,13 +59,43 @@ def test_resampling_a_scan(monkeypatch, tmp_path, name):
     given = [] if name == "anatomical.nii" else [path]
     run_example(monkeypatch, "resample_nifti.py", *given, "--output", tmp_path / "out.nii.gz")
     before, after = nibabel.load(path), nibabel.load(tmp_path / "out.nii.gz")
-    zoom = [2, 2, 2, 1][: before.ndim]
-    expected = ndimage.zoom(before.get_fdata(), zoom, order=1, mode="nearest", grid_mode=True)
+    np.testing.assert_allclose(nibabel.affines.voxel_sizes(after.affine), 1, atol=1e-5)
     assert after.get_data_dtype().name == "int16"
-    assert np.abs(after.get_fdata() - expected).max() <= 0.51
-    for image_corner in 0, 1:  # the field of view stays where it was
-        old, new = (
-            image.affine @ [*(np.multiply(image.shape[:3], image_corner) - 0.5), 1]
-            for image in (before, after)
-        )
-        np.testing.assert_allclose(new, old, atol=1e-3)
+    # Each new voxel holds what the old image has at the same place in the world.
+    to_old = np.linalg.inv(before.affine) @ after.affine
+    old, new = (
+        image.get_fdata().reshape(*image.shape[:3], -1)[..., 0] for image in (before, after)
+    )
+    expected = ndimage.affine_transform(
+        old, to_old, output_shape=new.shape, order=1, mode="nearest"
+    )
+    assert np.abs(new - expected).max() <= 0.6
+
+
+def test_a_marker_keeps_its_world_coordinates_in_an_oblique_image():
+    image = nibabel.load(Path(nibabel.__file__).parent / "tests/data/example4d.nii.gz")
+    shape, size = image.shape[:3], (384, 288, 72)
+    marker = np.zeros(shape)
+    marker[40, 50, 9] = 1
+    centre = ndimage.center_of_mass(pyx_ops.resize(marker, size))
+    world = image.affine @ pyx_ops.resize_affine(shape, size) @ [*centre, 1]
+    np.testing.assert_allclose(world, image.affine @ [40, 50, 9, 1], atol=1e-9)
+
+
+def test_exporting_a_segmentation(monkeypatch, tmp_path):
+    need_module("nilearn")
+    run_example(
+        monkeypatch, "export_segmentation.py", "--scale", 0.6, "--output", tmp_path / "a.nii"
+    )
+    assert np.unique(nibabel.load(tmp_path / "a.nii").dataobj).tolist() == [0, 1, 2]
+    scores = np.random.default_rng(0).random((4, 5, 6, 7), np.float32)
+    nibabel.Nifti1Image(scores, np.eye(4)).to_filename(tmp_path / "scores.nii")
+    given = tmp_path / "scores.nii", "--scale", 1, "--output", tmp_path / "b.nii"
+    run_example(monkeypatch, "export_segmentation.py", *given)
+    np.testing.assert_array_equal(nibabel.load(tmp_path / "b.nii").dataobj, scores.argmax(3))
+
+
+def test_drawing_the_modes(monkeypatch, tmp_path):
+    need_module("nilearn"), need_module("matplotlib")
+    run_example(monkeypatch, "compare_modes.py", tmp_path / "modes.png")
+    assert (tmp_path / "modes.png").stat().st_size > 10_000

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pyx_ops
-from pyx_ops import LoDTensor, _cache
+from pyx_ops import LoDTensor, _cache, _kernels
 from pyx_ops.testing import check_grad, check_output
 from tests.arrays import assert_same_bits, random_values
 from tests.cuda.device import is_emulated, load_cupy
@@ -28,7 +28,7 @@ def emulator(cupy):
     return cupy.state
 
 
-@pytest.mark.parametrize("file", ["crop.cu", "pool.cu", "unpool.cu", "sequence.cu", "resize.cu"])
+@pytest.mark.parametrize("file", [f"{family}.cu" for family in _kernels.FAMILIES])
 def test_nvrtc_compiles_every_instance_without_flushing_subnormals(cupy, file):
     nvrtc, kernels = need_module("cuda.bindings.nvrtc"), import_module("pyx_ops.gpu.kernels")
 
@@ -52,7 +52,8 @@ def test_nvrtc_compiles_every_instance_without_flushing_subnormals(cupy, file):
     ]
     for instance in instances:
         checked(nvrtc.nvrtcAddNameExpression(program, instance.encode()))
-    options = [*kernels.OPTIONS, "-ftz=true", "-arch=sm_90"]  # CuPy appends these two
+    cupy_appends = "-ftz=true", "-arch=sm_90", "--device-as-default-execution-space"
+    options = [*kernels.OPTIONS, *cupy_appends]
     status = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
     assert text(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog) == "\0"
     checked(status)
@@ -100,6 +101,12 @@ def test_check_grad_runs_where_x_is(cupy):
     check_grad(forward, lambda g: pyx_ops.resize_backward(g, (4,)), x)
     with pytest.raises(AssertionError, match="off by"):
         check_grad(forward, lambda g: pyx_ops.resize_backward(g, (4,), align="corners"), x)
+
+
+def test_a_broadcast_out_raises(cupy):
+    x = cupy.zeros(8, np.float32)
+    with pytest.raises(ValueError, match="out is broadcast"):
+        pyx_ops.crop(x, 4, out=cupy.ndarray((4,), np.float32, x.data, (0,)))
 
 
 def test_a_misaligned_array_raises(cupy):
@@ -154,6 +161,7 @@ def test_work_follows_the_current_stream(cupy):
         pytest.skip("needs a device")
     with cupy.cuda.Stream(non_blocking=True):
         x = cupy.zeros(1 << 26, np.float32)
+        pyx_ops.resize(x, 5).get()  # compiles
         for _ in range(50):  # work that a launch on another stream would overtake
             x += 1
         assert_same_bits(pyx_ops.resize(x, 5).get(), np.full(5, 50, "f4"))

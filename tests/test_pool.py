@@ -110,6 +110,12 @@ def test_exact_values(ops, x, arguments, options, values, indices):
             {"kernel_size": 2, "stride": 1, "padding": 1, "dilation": 2},
         ),
         (ValueError, "only padding", 4, {"kernel_size": 2, "padding": 2**61}),
+        (
+            ValueError,
+            "only padding",
+            3,
+            {"kernel_size": 2, "stride": 1, "padding": 4, "dilation": 4},
+        ),
         (ValueError, "no window fits on axis 0", 4, {"kernel_size": 5}),
         (ValueError, "64 bits", 4, {"kernel_size": 2**70, "padding": "same"}),
         (ValueError, "stride on axis 0 must be at least 1", 4, {"kernel_size": 2, "stride": 0}),

@@ -7,6 +7,7 @@ from tests.arrays import (
     FLOATS,
     INTEGERS,
     assert_adjoint,
+    assert_rounded,
     assert_same_bits,
     awkward,
     cases,
@@ -16,8 +17,8 @@ from tests.arrays import (
     random_values,
     with_specials,
 )
+from tests.resizings import ALIGNS
 
-ALIGNS = ["half_pixel", "corners", "asymmetric"]
 nan, inf = np.nan, np.inf
 
 
@@ -27,19 +28,6 @@ def random_resize(rng, most_items=3000):
     factors = [pick(rng, [0.1, 0.5, 1, 2, rng.uniform(0.2, 3), 9 / len(axes)]) for _ in axes]
     sizes = tuple(max(round(shape[a] * f), 1) for a, f in zip(axes, factors, strict=True))
     return shape, sizes, axes, tuple(pick(rng, ALIGNS) for _ in axes)
-
-
-def assert_rounded(actual, exact, scale, work_dtype):
-    """`actual` is `exact` rounded once, give or take the error of the arithmetic."""
-    error = 16 * np.finfo(work_dtype).eps * scale
-    if actual.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            low, high = ((exact + e).astype(actual.dtype) for e in (-error, error))
-        assert (((low <= actual) & (actual <= high)) | (np.isnan(actual) & np.isnan(exact))).all()
-    else:
-        limits = np.iinfo(actual.dtype)
-        exact = np.clip(np.nan_to_num(exact), float(limits.min), float(limits.max))
-        assert np.abs(actual - exact).max() <= 0.5 + error
 
 
 @pytest.mark.parametrize(("count", "most_items"), [(300, 3000), (12, 200_000)])
@@ -169,6 +157,19 @@ def test_a_gradient_of_very_many_samples_stays_accurate(ops):
     check_output(dx, np.full(2, 1e5, "f4"), rtol=1e-6)
 
 
+@pytest.mark.parametrize("shape", [(2**61,), (2**40, 2)])
+def test_work_follows_the_samples_used(ops, shape):
+    y = ops.resize(np.broadcast_to(np.uint8(9), shape), 7, axes=0, align="corners")
+    assert_same_bits(y, np.full((7, *shape[1:]), 9, "u1"))
+
+
+def test_a_few_samples_of_long_rows(ops):
+    x = random_values(np.random.default_rng(0), (5, 9000), "i2")
+    for size in (3, 7), (9, 7):
+        exact = reference.resize(x, size, (0, 1), ["half_pixel"] * 2)
+        assert_rounded(ops.resize(x, size), exact, 2**15, "f4")
+
+
 def test_scale_rounds_but_paddle_truncates(ops):
     assert ops.resize(np.ones(49), scale=64 / 49).shape == (64,)
     assert ops.resize(np.ones((3, 5)), scale=(1.9, np.float32(0.5))).shape == (6, 2)
@@ -197,6 +198,8 @@ def test_paddle_takes_sample_0_for_a_length_of_1(ops):
         (ValueError, "scale", {"scale": (nan, 1)}),
         (ValueError, "scale", {"scale": (0.01, 1)}),
         (TypeError, "scale", {"scale": ("2", 1)}),
+        (MemoryError, "allocate", {"scale": (10**400, 1)}),
+        (TypeError, "size on axis 2 must be an integer", {"size": np.array(2.5), "axes": 2}),
         (ValueError, "mode must be", {"size": (2, 2), "mode": "lanczos"}),
         (ValueError, "align must be", {"size": (2, 2), "align": True}),
         (TypeError, "dtype must be", {"size": (2, 2), "dtype": complex}),

@@ -16,6 +16,8 @@ def calls(ops, shape):
     swap = [0, 2, *[1] * shape[0]][: shape[0]] if shape[0] > 1 else [1] * shape[0]
     return {
         "resize": lambda x, **k: ops.resize(x, (5, 9), **k),
+        "nearest": lambda x, **k: ops.resize(x, (5, 9), mode="nearest", **k),
+        "spline": lambda x, **k: ops.resize(x, (5, 9), mode="spline", **k),
         "resize_backward": lambda x, **k: ops.resize_backward(x, doubled, axes=(-2, -1), **k),
         "max_pool": lambda x, **k: ops.max_pool(x, (3, 3), 1, 1, **k),
         "max_pool_backward": lambda x, **k: ops.max_pool_backward(

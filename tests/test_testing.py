@@ -51,6 +51,34 @@ def test_check_grad_accepts_only_the_true_gradient(operator, shape, x_scale, y_s
             )
 
 
+RANDOM = np.random.default_rng(0).random(50)
+WIDE = np.logspace(-4, 4, 20)
+
+
+@pytest.mark.parametrize(
+    ("x", "forward", "backward"),
+    [
+        (1e-11 * RANDOM, np.exp, lambda g: g),
+        (RANDOM + 100, lambda x: (2 * x).astype("f4"), lambda g: 2 * g),
+        (WIDE, np.sqrt, lambda g: g / 2 / np.sqrt(WIDE)),
+        (RANDOM, lambda x: np.append(x, -np.inf), lambda g: g[:-1]),
+    ],
+)
+def test_check_grad_finds_a_step_that_works(x, forward, backward):
+    check_grad(forward, backward, x)
+    for fault in FAULTS:
+        with pytest.raises(AssertionError, match="off by"):
+            check_grad(forward, lambda g, f=fault: f(backward(g)), x)
+
+
+def test_check_grad_on_what_it_cannot_measure():
+    check_grad(lambda x: x**3, np.zeros_like, np.zeros(3))
+    with pytest.raises(ValueError, match="rounding hides"):
+        check_grad(np.negative, np.zeros_like, RANDOM, delta=1e-20)
+    with pytest.raises(TypeError, match="must be real"):
+        check_grad(lambda x: 1j * x, np.zeros_like, RANDOM)
+
+
 def test_check_grad_rejects_a_wrong_shape_and_nan():
     with pytest.raises(AssertionError, match="shape"):
         check_grad(np.negative, lambda g: -g[None], np.ones(3))

@@ -36,10 +36,8 @@ def floor(call: Call) -> Runner:
 def measure(row: Row, rounds: int) -> Result:
     call = row.build()
     prepared = {name: peer(call) for name, peer in others.PEERS.items()}
-    peers = {"PyTorch": pytorch.prepare(call)} | {k: v for k, v in prepared.items() if v}
+    peers = {k: v for k, v in ({"PyTorch": pytorch.prepare(call)} | prepared).items() if v}
     for name, runner in peers.items():
-        check_agreement(
-            call.function, arrays_of(call())[0], name, np.asarray(arrays_of(runner())[0])
-        )
+        check_agreement(call, arrays_of(call())[0], name, np.asarray(arrays_of(runner())[0]))
     times = best_medians({"ours": call.bound(), "floor": floor(call), **peers}, rounds)
     return Result(row.group, row.name, row.target, times.pop("ours"), times.pop("floor"), times)

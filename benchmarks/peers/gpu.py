@@ -10,7 +10,7 @@ from cupyx.scipy import ndimage
 from benchmarks.peers import pytorch
 from benchmarks.peers.rows import Row
 from benchmarks.peers.timing import Result, best_medians, check_agreement
-from benchmarks.suite import crop, pool, resize, sequence, unpool
+from benchmarks.suite import crop, pool, resize, sequence, unpool, vote
 from benchmarks.suite.workload import Runner, arrays_of
 
 COPY_SHARE = 0.7  # of the copy bandwidth, at which a row with a target above 1 also holds
@@ -44,6 +44,9 @@ def rows() -> Iterator[Row]:
     for group, ragged in ("expand", sequence.forward), ("expand backward", sequence.backward):
         for count, width in (100_000, 128), (10_000_000, 1):
             yield Row(group, f"{count:,} rows of {width}", partial(ragged, count, width), 1)
+    yield Row(
+        "argmax", "32 smooth classes", partial(vote.argmax, (32, 160, 160, 160), (300, 300, 300)), 5
+    )
     for group, build in ("crop", crop.forward), ("crop backward", crop.backward):
         yield Row(group, "32x64x280x280", partial(build, (32, 64, 280, 280), (200, 200)), 1)
 
@@ -67,7 +70,7 @@ def measure(row: Row, rounds: int) -> Result:
         peers["cupyx"] = lambda: ndimage.zoom(x, zoom, order=1, mode="nearest", grid_mode=True)
     for name, runner in peers.items():
         theirs = cupy.from_dlpack(arrays_of(runner())[0]).get()
-        check_agreement(call.function, results[0].get(), name, theirs)
+        check_agreement(call, results[0].get(), name, theirs)
     read = results if call.function == "crop" else call.inputs
     # A copy reads and writes each byte, so half as many make the same traffic.
     copied = cupy.zeros(sum(array.nbytes for array in (*read, *results)) // 2, np.uint8)

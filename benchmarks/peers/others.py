@@ -1,8 +1,10 @@
 """The peers other than PyTorch. Each returns None for a call that it cannot do."""
 
+from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import Any
 
+import cv2
 import numpy as np
 import onnxruntime
 import volresample
@@ -17,6 +19,8 @@ def _onnx_model(call: Call) -> tuple[bytes, Any] | None:
     """Return a one-node model and its input. The runtimes take C order, so others are skipped."""
     x = call.args[0]
     if call.function not in ("resize", "max_pool") or x.dtype != "f4" or not x.flags.c_contiguous:
+        return None
+    if "mode" in call.kwargs:
         return None
     rank = len(call.args[1])
     x = x[(None,) * (rank + 2 - x.ndim)]
@@ -80,21 +84,43 @@ def open_vino(call: Call) -> Runner | None:
     return run
 
 
+def _running_argmax(channels: Iterable[Any], size: Any) -> Any:
+    """Resize a class at a time, as segmentation tools do to save memory."""
+    best, winners = np.full(size, -np.inf, np.float32), np.zeros(size, np.uint8)
+    for number, channel in enumerate(channels):
+        resized = volresample.resample(channel, size, mode="linear")
+        np.copyto(winners, number, where=resized > best)
+        np.maximum(best, resized, out=best)
+    return winners
+
+
 def vol_resample(call: Call) -> Runner | None:
-    if call.function != "resize" or len(call.args[1]) != 3:
+    if call.function not in ("resize", "resize_argmax", "resize_labels") or len(call.args[1]) != 3:
         return None
     x, size = call.args
     volresample.set_num_threads(pyx_ops.get_num_threads())
-    return lambda: volresample.resample(x, size, mode="linear")
+    if call.function == "resize_argmax":
+        return lambda: _running_argmax(x, size)
+    if call.function == "resize_labels":
+        return lambda: _running_argmax(((x == n).astype("f4") for n in range(x.max() + 1)), size)
+    mode = call.kwargs.get("mode", "linear").replace("spline", "cubic")
+    return lambda: volresample.resample(x, size, mode=mode)
+
+
+def open_cv(call: Call) -> Runner | None:
+    if call.function != "resize" or call.kwargs or len(call.args[1]) != 2:
+        return None
+    image, size = np.ascontiguousarray(np.moveaxis(call.args[0][0], 0, -1)), call.args[1]
+    cv2.setNumThreads(pyx_ops.get_num_threads())
+    return lambda: np.moveaxis(cv2.resize(image, size[::-1]), -1, 0)
 
 
 def scipy_zoom(call: Call) -> Runner | None:
-    if call.function != "resize" or call.args[0].ndim != len(call.args[1]):
+    order = {"linear": 1, "spline": 3}.get(call.kwargs.get("mode", "linear"))
+    if call.function != "resize" or not order or call.args[0].ndim != len(call.args[1]):
         return None  # it would interpolate along batch axes too, which is unfair to it
-    x, size = call.args
-    return lambda: ndimage.zoom(
-        x, np.divide(size, x.shape), order=1, mode="nearest", grid_mode=True
-    )
+    x, zoom = call.args[0], np.divide(call.args[1], call.args[0].shape)
+    return lambda: ndimage.zoom(x, zoom, order=order, mode="nearest", grid_mode=True)
 
 
 def numpy(call: Call) -> Runner | None:
@@ -111,6 +137,7 @@ PEERS = {
     "ONNX Runtime": onnx_runtime,
     "OpenVINO": open_vino,
     "volresample": vol_resample,
+    "OpenCV": open_cv,
     "SciPy": scipy_zoom,
     "NumPy": numpy,
 }

@@ -1,5 +1,6 @@
 """Each function in PyTorch, on the CPU or on CUDA. Whatever can be prepared ahead is not timed."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,11 +19,21 @@ def _window(kernel: Any, stride: int, padding: int) -> tuple[list[int], ...]:
     return list(kernel), [stride] * len(kernel), [padding] * len(kernel)
 
 
-def resize(x: Any, size: Any) -> Runner:
-    x, mode = _batched(x, len(size)), LINEAR[len(size)]
-    if x.is_floating_point():
-        return lambda: functional.interpolate(x, size, mode=mode)
-    return lambda: functional.interpolate(x.float(), size, mode=mode).round_().to(x.dtype)
+def resize(x: Any, size: Any, mode: str = "linear", antialias: bool = False) -> Runner | None:
+    if mode == "spline":
+        return None
+    name = {"linear": LINEAR[len(size)], "nearest": "nearest-exact"}.get(mode, mode)
+    x, run = (
+        _batched(x, len(size)),
+        partial(functional.interpolate, size=size, mode=name, antialias=antialias),
+    )
+    if x.is_floating_point() or (x.dtype == torch.uint8 and len(size) == 2):
+        return lambda: run(x)
+    return lambda: run(x.float()).round_().to(x.dtype)
+
+
+def resize_argmax(scores: Any, size: Any) -> Runner:
+    return lambda: functional.interpolate(scores[None], size, mode=LINEAR[len(size)]).argmax(1)
 
 
 def resize_backward(grad: Any, shape: Any, axes: Any) -> Runner:
@@ -77,6 +88,6 @@ def crop_backward(grad: Any, shape: Any, offset: Any) -> Runner:
     return lambda: functional.pad(grad, pads)
 
 
-def prepare(call: Call) -> Runner:
-    runner: Runner = globals()[call.function](*call.moved(torch.from_dlpack).args, **call.kwargs)
-    return runner
+def prepare(call: Call) -> Runner | None:
+    function = globals().get(call.function)
+    return function(*call.moved(torch.from_dlpack).args, **call.kwargs) if function else None

@@ -1,7 +1,7 @@
 """The chart and the tables in the docs, written from a run of the comparison."""
 
 import re
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import distributions, version
 from itertools import groupby
 from pathlib import Path
 
@@ -28,20 +28,33 @@ def _headline(results: list[Result]) -> str:
         speedups = [result.speedup for result in results if result.group == group]
         return f"{min(speedups):.1f} to {max(speedups):.1f}x"
 
-    scipy = [r.peers["SciPy"] / r.ours for r in results if "SciPy" in r.peers]
+    by_name = {result.name: result.speedup for result in results}
+    scipy = [
+        r.peers["SciPy"] / r.ours for r in results if r.group == "resize" and "SciPy" in r.peers
+    ]
     return (
         f"On {_hardware()}, against the fastest other library for each workload:\n\n"
         f"- Trilinear resize: **{resize_speedup(results):.1f}x** as a geometric mean, and "
         f"{min(scipy):.0f} to {max(scipy):.0f}x SciPy's `zoom`. "
         f"Its gradient: {span('resize backward')}.\n"
+        f"- Exporting a segmentation: {by_name['argmax of 32 smooth classes']:.0f}x for class scores, "
+        f"{by_name['32 labels']:.0f}x for labels.\n"
         f"- Max pooling with indices: {span('pool with indices')}.\n"
         f"- {sum(result.holds for result in results)} of {len(results)} workloads meet the target."
     )
 
 
 def _tables(results: list[Result]) -> str:
-    peers = ["torch", "onnxruntime", "openvino", "volresample", "scipy", "numpy"]
-    versions = ", ".join(f"{p} {version(p)}" for p in peers if p in packages_distributions())
+    peers = [
+        "torch",
+        "onnxruntime",
+        "openvino",
+        "volresample",
+        "opencv-python-headless",
+        "scipy",
+        "numpy",
+    ]
+    versions = ", ".join(f"{p} {version(p)}" for p in peers if any(distributions(name=p)))
     lines = [f"Measured on {_hardware()}, with {versions}. Times are in milliseconds."]
     for group, members in groupby(results, lambda result: result.group):
         lines += [

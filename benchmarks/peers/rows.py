@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks.suite import crop, pool, resize, sequence, unpool
+from benchmarks.suite import crop, pool, resize, sequence, unpool, vote
 from benchmarks.suite.workload import Call
 
 
@@ -43,6 +43,30 @@ POOLINGS = [  # shape, window, layout, and the target with indices
 EXPANSIONS = [(50_000, 128, 2), (200_000, 16, 2), (2_000_000, 1, 4)]
 
 
+def _volumes_and_images() -> Iterator[Row]:
+    scores, volume, image = (
+        ((32, 80, 112, 112), (150, 210, 210)),
+        (160, 256, 256),
+        (1, 3, 1080, 1920),
+    )
+    for name, call, target in (
+        ("argmax of 32 smooth classes", partial(vote.argmax, *scores), 15),
+        ("argmax of 32 classes of noise", partial(vote.argmax_of_noise, *scores), 6),
+        ("32 labels", partial(vote.labels, *scores), 30),
+        ("nearest to 213x341x341", partial(resize.filtered, volume, (213, 341, 341), "nearest"), 2),
+        ("spline to 213x341x341", partial(resize.filtered, volume, (213, 341, 341), "spline"), 6),
+        ("area to 80x128x128", partial(resize.filtered, volume, (80, 128, 128), "area"), 2),
+        ("RGB to 1440x2560", partial(resize.forward, image, (1440, 2560), "float32", "last"), 1.5),
+        (
+            "RGB to 1440x2560 uint8",
+            partial(resize.forward, image, (1440, 2560), "uint8", "last"),
+            1,
+        ),
+        ("antialiased to 405x720", partial(resize.filtered, image, (405, 720), "linear", True), 3),
+    ):
+        yield Row("volumes, images", name, call, target)
+
+
 def rows() -> Iterator[Row]:
     for group, build, column in (
         ("resize", resize.forward, 0),
@@ -74,6 +98,7 @@ def rows() -> Iterator[Row]:
         yield Row(
             group, "8x64x280x280 to 200x200", partial(build, (8, 64, 280, 280), (200, 200)), 2
         )
+    yield from _volumes_and_images()
     small = (1, 4, 8, 8), ((2, 2), 2, 0)
     for name, call, tiny_target in (
         ("resize 2x3x9x6x8 to 12x12x12", partial(resize.forward, (2, 3, 9, 6, 8), (12,) * 3), 1.5),

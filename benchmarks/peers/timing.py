@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.suite.workload import Runner
+from benchmarks.suite.workload import Call, Runner
 
 ROUND_SECONDS = 0.15
+PATIENCE_SECONDS = 2  # a slower call is timed once
 SETTLE_SECONDS = 0.03  # for the last library's threads to stop spinning
 
 
@@ -43,10 +44,18 @@ def resize_speedup(results: list[Result]) -> float:
     return geometric_mean(result.speedup for result in results if result.group == "resize")
 
 
-def check_agreement(function: str, ours: Any, peer: str, theirs: Any) -> None:
+def check_agreement(call: Call, ours: Any, peer: str, theirs: Any) -> None:
+    function, mode = call.function, call.kwargs.get("mode")
     differences = np.abs(ours - theirs.reshape(ours.shape).astype(np.float32))
     if function == "max_unpool_backward":  # PyTorch gives gradient to duplicates too
         differences = differences[ours != 0]
+    if mode == "spline":  # volresample reflects at the edges
+        differences = differences[(slice(12, -12),) * ours.ndim]
+    if mode == "nearest" or function in (
+        "resize_argmax",
+        "resize_labels",
+    ):  # peers break ties otherwise
+        differences = np.quantile(differences, 0.97) * 10
     # Peers keep coordinates in float32, and some truncate integers.
     limit = 2e-4 * float(np.abs(ours).max()) + (ours.dtype.kind != "f")
     if not differences.max() <= limit:
@@ -65,6 +74,8 @@ def best_medians(
     best = dict.fromkeys(runners, np.inf)
     for _ in range(rounds):
         for name, runner in runners.items():
+            if PATIENCE_SECONDS < best[name] < np.inf:
+                continue
             time.sleep(SETTLE_SECONDS)
             times = [timer(runner)]
             spent = times[0]

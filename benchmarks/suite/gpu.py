@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from . import crop, pool, resize, sequence, unpool  # noqa: F401  (they define the subclasses)
+from . import crop, pool, resize, sequence, unpool, vote  # noqa: F401  (they define the subclasses)
 from .tracking import Measured, Tracked
 
 SUITES = {suite.__name__: suite for suite in Tracked.__subclasses__()}

@@ -33,7 +33,7 @@ def made_dense(array: Array, order: Shape) -> Array:
     return copy
 
 
-def target(wanted: Layout, out: Any, *inputs: Any) -> Array:
+def target(wanted: Layout, out: Any, *inputs: Any, any_strides: bool = False) -> Array:
     """Return the array for a kernel to write: `out` where that is safe, or else a new one."""
     if out is not None:
         if not isinstance(out, np.ndarray):
@@ -43,7 +43,7 @@ def target(wanted: Layout, out: Any, *inputs: Any) -> Array:
         if not out.flags.writeable:
             raise ValueError("out is read-only")
         if (
-            wanted.matches(out.strides)
+            (any_strides or wanted.matches(out.strides))
             and out.flags.aligned
             and out.dtype.isnative
             and not any(np.may_share_memory(out, array) for array in inputs)

@@ -8,22 +8,22 @@ import numpy as np
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
-from pyx_ops._cpu.crop import run_crop
 from pyx_ops._cpu.resize_tiles import Dim, tile
 from pyx_ops._kernels.parallel import thread_count
-from pyx_ops._plans import crop, layout
+from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.resize_tables import Table
 from pyx_ops._types import Array, DType, Shape
 
 # A table takes ten times the memory of its axis, so a very long axis is done in segments.
-SEGMENT = 1 << 18
+SEGMENT_TAPS = 1 << 19
 # Up to here, channels are quicker to gather along with their axis than to blend a pixel at a time.
 MAX_FOLDED_CHANNELS = 24
 MAX_FOLDED_TAPS = 1 << 17
 # Below this share of an axis in use, the rest is skipped.
 SPARSE = 0.9
+SPARSE_ROW = 1 / 200  # the last dim is then done an item at a time, not in vectors
 
 
 def _merged(
@@ -60,11 +60,14 @@ def _folded(outer: Dim, table: Table, channels: Dim) -> Dim:
     )
 
 
-def _without_unused(dim: Dim) -> Dim:
-    if dim.table is None or dim.length <= dim.size:
+def _without_unused(dim: Dim, share: float) -> Dim:
+    if dim.table is None or not len(dim.table.taps):
+        return dim
+    span = int(np.ptp(dim.table.taps)) + 1
+    if span <= dim.size:
         return dim
     used, taps = np.unique(dim.table.taps, return_inverse=True)
-    if not 0 < len(used) < SPARSE * dim.length:
+    if len(used) >= share * span:
         return dim
     return replace(dim, table=dim.table._replace(taps=taps), used=used)
 
@@ -89,7 +92,7 @@ def _kernel(
         and outer.source_step == inner.length * inner.source_step
     ):
         dims[-2:] = [_folded(outer, outer.table, inner)]
-    dims[:-1] = map(_without_unused, dims[:-1])
+    dims = list(map(_without_unused, dims, [SPARSE] * (len(dims) - 1) + [SPARSE_ROW]))
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
     dims, buffer_items = tile(dims, passes, plan.work_dtype.itemsize, threads)
     return _kernels.resize.Resize(dims, passes, buffer_items, dtype, plan.dtype, plan.work_dtype)
@@ -101,14 +104,12 @@ def _prepare(plan: ResizePlan, strides: Shape, itemsize: int) -> tuple[Layout, S
     result = layout.like(plan.source_shape, strides, itemsize, plan.shape, plan.dtype)
     segments = list(plan.shape)
     for axis in plan.passes:
-        taps_per_row = -(-plan.source_shape[axis] // plan.shape[axis]) if plan.transposed else 1
-        segments[axis] = min(max(SEGMENT // taps_per_row, 1), plan.shape[axis])
+        rows = SEGMENT_TAPS // max(plan.passes[axis].most_taps(plan.transposed), 1)
+        segments[axis] = min(max(rows, 1), plan.shape[axis])
     return result, tuple(segments)
 
 
 def run_resize(plan: ResizePlan, source: Array, out: Array | None) -> Array:
-    if not plan.passes:
-        return run_crop(crop.copy(plan.shape, plan.dtype), source, out)
     wanted, segments = _prepare(plan, source.strides, source.itemsize)
     result = target(wanted, out, source)
     if result.size == 0:

@@ -27,12 +27,13 @@ def _chosen_level() -> str:
 
 LEVEL = _chosen_level()
 
+FAMILIES = ("crop", "nearest", "pool", "resize", "sequence", "unpool", "vote")
+
 if TYPE_CHECKING:
-    from pyx_ops._kernels import crop, pool, resize, sequence, unpool
+    from pyx_ops._kernels import crop, nearest, pool, resize, sequence, unpool, vote
 else:
-    crop, pool, resize, sequence, unpool = (
-        import_module(f"{__name__}.{family}_{LEVEL}")
-        for family in ("crop", "pool", "resize", "sequence", "unpool")
+    crop, nearest, pool, resize, sequence, unpool, vote = (
+        import_module(f"{__name__}.{family}_{LEVEL}") for family in FAMILIES
     )
 
-__all__ = ["LEVEL", "available_levels", "crop", "pool", "resize", "sequence", "unpool"]
+__all__ = ["crop", "nearest", "pool", "resize", "sequence", "unpool", "vote"]

@@ -50,6 +50,17 @@ template <class T> struct Marks {
 #endif
     }
 
+    // Bit k is set where lane k is.
+    uint64_t bits() const {
+#if defined(__AVX2__)
+        return LANES<T> == 8 ? _mm256_movemask_ps((__m256)v) : _mm256_movemask_pd((__m256d)v);
+#else
+        uint64_t found = 0;
+        for (int lane = 0; lane < LANES<T>; ++lane) found |= v[lane] & 1 << lane;
+        return found;
+#endif
+    }
+
     template <class Index> void store(Index* to, int64_t base) const {
         using Indices = Vector<Index, LANES<T> * sizeof(Index)>;
         Indices indices = __builtin_convertvector(v, Indices) + Index(base);
@@ -77,6 +88,21 @@ template <class T> struct Lanes {
         if constexpr (std::is_same_v<Lane<T>, double>) return {_mm256_max_pd(other.v, v)};
 #endif
         return {other.v > v ? other.v : v};
+    }
+
+    // The largest lane, in every lane.
+    Lanes largest() const {
+        Lanes m = *this;
+        if constexpr (LANES<T> == 8) {
+            m = m.maximum({SHUFFLE(Bits, m.v, m.v, 4, 5, 6, 7, 0, 1, 2, 3)});
+            m = m.maximum({SHUFFLE(Bits, m.v, m.v, 2, 3, 0, 1, 6, 7, 4, 5)});
+            return m.maximum({SHUFFLE(Bits, m.v, m.v, 1, 0, 3, 2, 5, 4, 7, 6)});
+        } else if constexpr (LANES<T> == 4) {
+            m = m.maximum({SHUFFLE(Bits, m.v, m.v, 2, 3, 0, 1)});
+            return m.maximum({SHUFFLE(Bits, m.v, m.v, 1, 0, 3, 2)});
+        } else {
+            return m.maximum({SHUFFLE(Bits, m.v, m.v, 1, 0)});
+        }
     }
 };
 

@@ -24,6 +24,7 @@ cdef extern from "lanes.h" nogil:
     half double_to_half "to_half"(double value)
     T lowest[T](const T*)
     T highest[T](const T*)
+    int lowest_bit "__builtin_ctzll"(uint64_t bits)
     void prefetch "__builtin_prefetch"(const void* address)
     void prefetch_range(const char* start, Py_ssize_t bytes)
 
@@ -39,6 +40,7 @@ cdef extern from "lanes.h" nogil:
         void fill(int32_t value)
         void load(const int32_t* source)
         bint any()
+        uint64_t bits()
         void store(int32_t* target, int64_t base)
         void store(int64_t* target, int64_t base)
 
@@ -52,6 +54,7 @@ cdef extern from "lanes.h" nogil:
         Lanes[T] only(Marks[T] mask)
         Lanes[T] where(Marks[T] mask, Lanes[T] other)
         Lanes[T] maximum(Lanes[T])
+        Lanes[T] largest()
 
     int lane_count[T](const T*)
     Lanes[T] splat[T](T value)

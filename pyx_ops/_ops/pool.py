@@ -101,8 +101,8 @@ def max_pool(
         return backend.run_pool(plan, x, out, None)[0]
     if out is None:
         return backend.run_pool(plan, x, None, None)
-    if not isinstance(out, tuple | list) or len(out) != 2:
-        raise TypeError("with return_indices, out must be a pair of arrays: (values, indices)")
+    if not isinstance(out, tuple | list) or len(out) != 2 or out[0] is out[1]:
+        raise TypeError("with return_indices, out must be two different arrays: (values, indices)")
     filled = backend.run_pool(plan, x, *out)
     return out if type(out) is tuple and out[0] is filled[0] and out[1] is filled[1] else filled
 

@@ -2,9 +2,17 @@
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyx_ops._backends import dispatch
+from pyx_ops._backends import Backend, dispatch
 from pyx_ops._plans import resize as plans
-from pyx_ops._types import Array, Integers, Names, Scales
+from pyx_ops._plans.resize_grids import affine
+from pyx_ops._types import Array, Box, Integers, Names, Scales
+
+
+def _run(backend: Backend, stages: plans.Stages, array: Array, out: Array | None) -> Array:
+    for stage in stages:
+        run = backend.run_nearest if stage.moves else backend.run_resize
+        array = run(stage, array, out if stage is stages[-1] else None)
+    return array
 
 
 def resize(
@@ -15,6 +23,8 @@ def resize(
     axes: Integers | None = None,
     mode: Names = "linear",
     align: Names = "half_pixel",
+    antialias: bool = False,
+    box: Box | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Array:
@@ -23,17 +33,23 @@ def resize(
     Parameters
     ----------
     x : array_like
-        Integers or floats, in any layout.
+        Integers or floats, in any layout. ``"nearest"`` also takes bool and complex.
     size : int or tuple of int, optional
         The new length O of each resized axis. Give this or `scale`.
     scale : float or tuple of float, optional
         Sets ``O = round(L * scale)`` for an axis of length L. The grid always follows from L and O.
     axes : int or tuple of int, optional
         The resized axes. By default the last n, where a per-axis argument has n values.
-    mode : "linear"
-        The filter. Beyond the edge, the edge sample continues.
+    mode : {"linear", "nearest", "cubic", "spline", "area"}, or one per axis
+        Cubic is Keys' kernel, spline the interpolating cubic B-spline, and area the mean over each
+        output's cell. Beyond the edge, the edge sample continues.
     align : {"half_pixel", "corners", "asymmetric"}, or one per axis
         Output j samples at ``(j + 0.5) L / O - 0.5``, ``j (L - 1) / (O - 1)`` or ``j L / O``.
+    antialias : bool
+        Widen linear and cubic filters where they shrink, as Pillow does.
+    box : (lo, hi), or one per axis, optional
+        The part of the input that the result covers, where ``(0, L)`` is the whole axis. It may be
+        fractional, or reach outside.
     dtype : dtype, optional
         The result's type, by default that of `x`. Integers are rounded once, to nearest with ties
         to even, and saturate; NaN becomes 0.
@@ -53,8 +69,8 @@ def resize(
     (2, 15, 18, 21)
     """
     backend, x = dispatch(x, "x")
-    plan = plans.forward(x.shape, x.dtype, size, scale, axes, mode, align, dtype)
-    return backend.run_resize(plan, x, out)
+    stages = plans.forward(x.shape, x.dtype, size, scale, axes, mode, align, antialias, box, dtype)
+    return _run(backend, stages, x, out)
 
 
 def resize_backward(
@@ -64,6 +80,8 @@ def resize_backward(
     axes: Integers | None = None,
     mode: Names = "linear",
     align: Names = "half_pixel",
+    antialias: bool = False,
+    box: Box | None = None,
     out: Array | None = None,
 ) -> Array:
     """Return the gradient of `resize` with respect to its input.
@@ -74,7 +92,7 @@ def resize_backward(
         The gradient with respect to the result: float16, float32 or float64.
     input_shape : tuple of int
         The whole shape of the input.
-    axes, mode, align, out
+    axes, mode, align, antialias, box, out
         As in `resize`. If nothing names the axes, they are those whose lengths differ.
 
     Returns
@@ -88,8 +106,36 @@ def resize_backward(
     array([1.75, 0.25])
     """
     backend, grad = dispatch(grad, "grad")
-    plan = plans.backward(grad.shape, grad.dtype, input_shape, axes, mode, align)
-    return backend.run_resize(plan, grad, out)
+    stages = plans.backward(grad.shape, grad.dtype, input_shape, axes, mode, align, antialias, box)
+    return _run(backend, stages, grad, out)
+
+
+def resize_affine(
+    input_size: Integers, size: Integers, *, align: Names = "half_pixel", box: Box | None = None
+) -> Array:
+    """Return the matrix that maps an index in the result of `resize` to one in its input.
+
+    A NIfTI image's new affine is ``image.affine @ resize_affine(old_shape, new_shape)``.
+
+    Parameters
+    ----------
+    input_size, size : tuple of int
+        The lengths of the n resized axes, before and after.
+    align, box
+        As in `resize`.
+
+    Returns
+    -------
+    ndarray
+        (n + 1) by (n + 1), for homogeneous coordinates.
+
+    Examples
+    --------
+    >>> pyx_ops.resize_affine((4,), (8,))
+    array([[ 0.5 , -0.25],
+           [ 0.  ,  1.  ]])
+    """
+    return affine(input_size, size, align, box)
 
 
 def trilinear_interp(
@@ -132,10 +178,10 @@ def trilinear_interp(
     array([[[[[0., 1., 2., 3.]]]]])
     """
     backend, x = dispatch(x, "x")
-    plan = plans.trilinear_forward(
+    stages = plans.trilinear_forward(
         x.shape, x.dtype, out_size, scale, actual_shape, align_corners, align_mode, data_format
     )
-    return backend.run_resize(plan, x, out)
+    return _run(backend, stages, x, out)
 
 
 def trilinear_interp_backward(
@@ -169,7 +215,7 @@ def trilinear_interp_backward(
     array([[[[[1.5, 1.5]]]]])
     """
     backend, grad = dispatch(grad, "grad")
-    plan = plans.trilinear_backward(
+    stages = plans.trilinear_backward(
         grad.shape, grad.dtype, input_shape, align_corners, align_mode, data_format
     )
-    return backend.run_resize(plan, grad, out)
+    return _run(backend, stages, grad, out)

@@ -11,7 +11,8 @@ from pyx_ops._types import DType, Shape
 
 
 def integer(value: Any, name: str, minimum: int = -sys.maxsize) -> int:
-    if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
+    value = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
+    if isinstance(value, bool | np.bool_ | np.ndarray) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     number = operator.index(value)
     if number < minimum:
@@ -134,3 +135,7 @@ def gradient_type(dtype: DType) -> DType:
 
 def integer_type(dtype: DType, name: str) -> DType:
     return _checked_type(dtype, name, "iu", 8, "integers")
+
+
+def label_type(dtype: DType, name: str) -> DType:
+    return _checked_type(dtype, name, "biu", 8, "bool or integer")

@@ -40,11 +40,6 @@ def _plan(
 
 
 @cached
-def copy(shape: Shape, dtype: DType) -> CropPlan:
-    return _plan(shape, shape, (0,) * len(shape), dtype, None)
-
-
-@cached
 def blank(shape: Shape, dtype: DType) -> CropPlan:
     return _plan(shape, shape, shape, dtype, None)
 
@@ -54,6 +49,8 @@ def fill_item(fill: Any, dtype: DType) -> bytes | None:
     if fill is None:
         return None
     dtype, value = arguments.movable_type(dtype, "x"), np.asarray(fill)
+    if type(fill) is int and 2**63 < abs(fill) < 1e308 and value.dtype.hasobject:
+        value = np.asarray(float(fill))
     if value.ndim or value.dtype.kind not in "biufc":
         raise TypeError(f"fill must be one number, got {fill!r}")
     with np.errstate(all="ignore"):

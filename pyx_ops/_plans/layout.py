@@ -74,6 +74,10 @@ class Dim(NamedTuple):
     high: int
     role: int = -1  # a kernel's own number for an axis that it must tell apart
 
+    @property
+    def is_moot(self) -> bool:
+        return (self.size, self.low, self.high, self.role) == (1, 0, 1, -1)
+
     @classmethod
     def whole(cls, size: int, steps: Shape, role: int = -1) -> "Dim":
         return cls(size, steps, 0, size, role)
@@ -85,7 +89,7 @@ def joined(dims: Iterable[Dim]) -> list[Dim]:
     found = [inner]
     for dim in reversed(outer):
         inner, is_empty = found[0], dim.low == dim.high
-        if (inner.size, inner.low, inner.high) == (1, 0, 1):
+        if inner.is_moot:
             found[0] = dim
         elif (
             max(dim.role, inner.role) < 0
@@ -95,7 +99,7 @@ def joined(dims: Iterable[Dim]) -> list[Dim]:
             found[0] = Dim(
                 dim.size * inner.size, inner.steps, dim.low * inner.size, dim.high * inner.size
             )
-        elif (dim.size, dim.low, dim.high) != (1, 0, 1):
+        elif not dim.is_moot:
             found.insert(0, dim)
     return found
 

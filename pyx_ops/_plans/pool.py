@@ -92,14 +92,25 @@ def axis_options(
     return list(map(AxisOptions, axes, kernels, strides, dilations, paddings))
 
 
+def _floor_sum(count: int, start: int, step: int, divisor: int) -> int:
+    """The sum of (start + j * step) // divisor for j < count, by Euclid's algorithm."""
+    total = 0
+    while count:
+        total += start // divisor * count + step // divisor * count * (count - 1) // 2
+        start, step = start % divisor, step % divisor
+        count, start = divmod(start + count * step, divisor)
+        step, divisor = divisor, step
+    return total
+
+
 def _has_empty_window(windows: Windows) -> bool:
     length, size, _, stride, before, dilation = windows
     if before >= windows.span or (size - 1) * stride - before >= length:
         return True
-    # A window that starts in the padding can also step right over the input. Its first tap at or
-    # past 0 cycles with j, so if any does that, one of the first length + 1 does.
-    starts = range(-before, 0, stride)[: min(size, length + 1)]
-    return dilation > length and any(start % dilation >= length for start in starts)
+    # A window that starts in the padding steps right over the input if start % dilation >= length.
+    early = min(size, -(-before // stride))
+    sums = (_floor_sum(early, shift - before, stride, dilation) for shift in (dilation - length, 0))
+    return next(sums) > next(sums)
 
 
 def _pooled(options: AxisOptions, length: int, ceil_mode: bool) -> Windows:

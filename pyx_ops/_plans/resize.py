@@ -1,29 +1,25 @@
 """Plans for resize and for PaddlePaddle's trilinear operator, forward and backward."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from math import isfinite
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
-from pyx_ops._plans.resize_tables import ALIGNMENTS, FILTERS, Table, axis_table
+from pyx_ops._plans.resize_filters import PREFILTER_REACH
+from pyx_ops._plans.resize_grids import ALIGNMENTS, HALF, IDENTITY, Grid, boxes_per_axis, grids
+from pyx_ops._plans.resize_tables import Resampling, Table
 from pyx_ops._types import DType, Shape
 
-# A gradient that sums more samples than this on an axis would lose accuracy in float32.
-MAX_FLOAT32_GROWTH = 64
-
+MODES = ("linear", "nearest", "cubic", "spline", "area")
 PADDLE_AXES = {"NCDHW": (2, 3, 4), "NDHWC": (1, 2, 3)}
+MAX_FLOAT32_TAPS = 128  # a longer sum would lose accuracy
 
-
-class Resampling(NamedTuple):
-    length: int
-    size: int
-    mode: str
-    align: str
+Axes = dict[int, Resampling]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,45 +29,92 @@ class ResizePlan(Key):
     dtype: DType
     work_dtype: DType
     transposed: bool
+    moves: bool  # every output is one sample, bit for bit
     # By axis, in the order of the passes. That order fixes the rounding, so layout has no say.
-    passes: dict[int, Resampling]
+    passes: Axes
 
     def table(self, axis: int, start: int, stop: int) -> Table:
-        return axis_table(*self.passes[axis], self.transposed, self.work_dtype, start, stop)
+        return self.passes[axis].table(self.transposed, self.work_dtype, start, stop)
 
 
-def _plan(
+Stages = tuple[ResizePlan, ...]  # each reads the result of the one before
+
+
+def resamplings(
     input_shape: Shape,
     output_shape: Shape,
     axes: Shape,
     mode: Any,
     align: Any,
-    source_dtype: DType,
-    dtype: DType,
-    transposed: bool,
-) -> ResizePlan:
-    modes = [arguments.choice(m, "mode", FILTERS) for m in arguments.spread(mode, axes, "mode")]
-    aligns = [
-        arguments.choice(a, "align", ALIGNMENTS) for a in arguments.spread(align, axes, "align")
-    ]
-    resized = {
-        axis: Resampling(input_shape[axis], output_shape[axis], *options)
-        for axis, *options in zip(axes, modes, aligns, strict=True)
-        if input_shape[axis] != output_shape[axis]
-    }
-    source_shape, shape = (output_shape, input_shape) if transposed else (input_shape, output_shape)
-    # Shrink first and grow last, to keep intermediates small. The last axis, which is the
-    # costly one in C order, gets its turn when they are smallest.
-    shrinking = sorted(axis for axis in resized if shape[axis] < source_shape[axis])
-    growing = sorted(resized.keys() - shrinking, reverse=True)
-    passes = {axis: resized[axis] for axis in shrinking + growing}
-    if not passes and source_dtype != dtype:  # an identity pass converts the type
-        passes = {0: Resampling(shape[0], shape[0], "linear", "asymmetric")}
-    single = all(t.itemsize <= (4 if t.kind == "f" else 2) for t in (source_dtype, dtype))
-    if transposed and any(p.size > MAX_FLOAT32_GROWTH * p.length for p in passes.values()):
-        single = False
-    work_dtype = np.dtype(np.float32 if single else np.float64)
-    return ResizePlan(source_shape, shape, dtype, work_dtype, transposed, passes)
+    antialias: Any,
+    box: Any,
+    modes: Collection[str] = MODES,
+) -> Axes:
+    """Return how each of `axes` is resampled, leaving out those that stay as they are."""
+    lengths, sizes = (tuple(shape[axis] for axis in axes) for shape in (input_shape, output_shape))
+    antialias = arguments.flag(antialias, "antialias")
+    names = [arguments.choice(name, "mode", modes) for name in arguments.spread(mode, axes, "mode")]
+    found = {}
+    for axis, name, length, size, (alignment, grid) in zip(
+        axes, names, lengths, sizes, grids(lengths, sizes, axes, align, box), strict=True
+    ):
+        if name == "area" and alignment != "half_pixel":
+            raise ValueError(
+                f"mode 'area' on axis {axis} needs align 'half_pixel', got {alignment!r}"
+            )
+        if name == "spline" and antialias:
+            raise ValueError(f"antialias does not apply to mode 'spline', on axis {axis}")
+        if length == size and grid in (IDENTITY, Grid(0, 0, 1) if size == 1 else None):
+            continue
+        if name == "nearest" and alignment != "asymmetric":
+            grid = grid.shifted(HALF)
+        name = f"antialiased {name}" if antialias and name in ("linear", "cubic") else name
+        found[axis] = Resampling(length, size, name, grid)
+    return found
+
+
+def work_type(*dtypes: DType) -> DType:
+    single = all(dtype.itemsize <= (4 if dtype.kind == "f" else 2) for dtype in dtypes)
+    return np.dtype(np.float32 if single else np.float64)
+
+
+def _with_prefilters(resized: Axes, work_dtype: DType) -> list[Axes]:
+    """Put a stage in front for each spline axis, which finds coefficients a little past the edges."""
+    reach, stages, last = PREFILTER_REACH[work_dtype.itemsize], [], dict(resized)
+    for axis, given in sorted(resized.items()):
+        if given.filter == "spline":
+            slope, start, unit = given.grid
+            ends = start, start + slope * (given.size - 1)
+            margin = 2 + (0 if -unit <= min(ends) and max(ends) < given.length * unit else reach)
+            padded, grid = given.length + 2 * margin, IDENTITY.shifted(-margin)
+            stages.append({axis: Resampling(given.length, padded, f"prefilter {reach}", grid)})
+            last[axis] = replace(given, length=padded, grid=given.grid.shifted(margin))
+    return [*stages, last]
+
+
+def _stages(
+    shape: Shape, resized: Axes, source_dtype: DType, dtype: DType, transposed: bool
+) -> Stages:
+    moves = source_dtype == dtype and all(
+        axis.filter == "nearest" and not transposed for axis in resized.values()
+    )
+    if not resized and not moves:  # an identity pass converts the type
+        resized = {0: Resampling(shape[0], shape[0], "nearest", IDENTITY)}
+    long_sums = any(axis.most_taps(transposed) > MAX_FLOAT32_TAPS for axis in resized.values())
+    work_dtype = np.dtype(np.float64) if long_sums else work_type(source_dtype, dtype)
+    plans = []
+    for stage in _with_prefilters(resized, work_dtype)[:: -1 if transposed else 1]:
+        lengths = [axis.length if transposed else axis.size for axis in stage.values()]
+        source_shape, shape = shape, arguments.with_lengths(shape, tuple(stage), lengths)
+        # Shrink first and grow last, to keep intermediates small. The last axis, which is the
+        # costly one in C order, gets its turn when they are smallest.
+        shrinking = sorted(axis for axis in stage if shape[axis] < source_shape[axis])
+        growing = sorted(stage.keys() - shrinking, reverse=True)
+        passes = {axis: stage[axis] for axis in shrinking + growing}
+        plans.append(
+            ResizePlan(source_shape, shape, work_dtype, work_dtype, transposed, moves, passes)
+        )
+    return (*plans[:-1], replace(plans[-1], dtype=dtype))
 
 
 def _scaled(shape: Shape, axes: Shape, scale: Any, rounding: Callable[[float], int]) -> Shape:
@@ -80,7 +123,9 @@ def _scaled(shape: Shape, axes: Shape, scale: Any, rounding: Callable[[float], i
         factor = factor[()] if isinstance(factor, np.ndarray) else factor
         if isinstance(factor, bool) or not isinstance(factor, Real):
             raise TypeError(f"scale on axis {axis} must be a number, got {factor!r}")
-        exact = shape[axis] * float(factor)
+        exact = shape[axis] * float(
+            min(max(factor, -1e300), 1e300) if type(factor) is int else factor
+        )
         if not isfinite(exact) or rounding(exact) < 1:
             raise ValueError(
                 f"scale {factor} on axis {axis} turns length {shape[axis]} into {exact}; "
@@ -88,6 +133,21 @@ def _scaled(shape: Shape, axes: Shape, scale: Any, rounding: Callable[[float], i
             )
         sizes.append(rounding(exact))
     return tuple(sizes)
+
+
+def output_shape(
+    shape: Shape, name: str, size: Any, scale: Any, axes: Any, mode: Any, align: Any, box: Any
+) -> tuple[Shape, Shape]:
+    """Return the resized axes, and the result's shape."""
+    if (size is None) == (scale is None):
+        raise ValueError("give exactly one of size and scale")
+    axes = arguments.required_axes(
+        len(shape), axes, size=size, scale=scale, mode=mode, align=align, box=boxes_per_axis(box)
+    )
+    arguments.require_elements(shape, axes, name)
+    if size is None:
+        size = _scaled(shape, axes, scale, round)
+    return axes, arguments.with_lengths(shape, axes, arguments.integers(size, axes, "size", 1))
 
 
 @cached
@@ -99,36 +159,46 @@ def forward(
     axes: Any,
     mode: Any,
     align: Any,
+    antialias: Any,
+    box: Any,
     dtype: Any,
-) -> ResizePlan:
-    source_dtype = arguments.real_type(source_dtype, "x")
-    dtype = source_dtype if dtype is None else arguments.real_type(np.dtype(dtype), "dtype")
-    if (size is None) == (scale is None):
-        raise ValueError("give exactly one of size and scale")
-    axes = arguments.required_axes(len(shape), axes, size=size, scale=scale, mode=mode, align=align)
-    arguments.require_elements(shape, axes, "x")
-    if size is None:
-        size = _scaled(shape, axes, scale, round)
-    output_shape = arguments.with_lengths(shape, axes, arguments.integers(size, axes, "size", 1))
-    return _plan(shape, output_shape, axes, mode, align, source_dtype, dtype, transposed=False)
+) -> Stages:
+    source_dtype = arguments.movable_type(source_dtype, "x")
+    dtype = source_dtype if dtype is None else arguments.movable_type(np.dtype(dtype), "dtype")
+    axes, new_shape = output_shape(shape, "x", size, scale, axes, mode, align, box)
+    resized = resamplings(shape, new_shape, axes, mode, align, antialias, box)
+    if dtype != source_dtype or set(arguments.spread(mode, axes, "mode")) != {"nearest"}:
+        arguments.real_type(source_dtype, "x")
+        arguments.real_type(dtype, "dtype")
+    return _stages(shape, resized, source_dtype, dtype, transposed=False)
 
 
 @cached
 def backward(
-    shape: Shape, dtype: DType, input_shape: Any, axes: Any, mode: Any, align: Any
-) -> ResizePlan:
+    shape: Shape,
+    dtype: DType,
+    input_shape: Any,
+    axes: Any,
+    mode: Any,
+    align: Any,
+    antialias: Any,
+    box: Any,
+) -> Stages:
     dtype = arguments.gradient_type(dtype)
-    axes = arguments.stated_axes(len(shape), axes, mode=mode, align=align)
+    axes = arguments.stated_axes(len(shape), axes, mode=mode, align=align, box=boxes_per_axis(box))
     input_shape = arguments.whole_shape(input_shape, len(shape), "input_shape", "grad")
     if axes is None:
-        arguments.choice(mode, "mode", FILTERS)
+        arguments.choice(mode, "mode", MODES)
         arguments.choice(align, "align", ALIGNMENTS)
+        if box is not None:  # it also resamples an axis whose length stays
+            raise ValueError(f"box={box!r} does not say which axes are meant: pass axes=")
         axes = tuple(axis for axis, length in enumerate(shape) if length != input_shape[axis])
     arguments.require_elements(shape, axes, "grad")
     arguments.require_elements(input_shape, axes, "input_shape")
     expected = arguments.with_lengths(input_shape, axes, [shape[axis] for axis in axes])
     arguments.require_shape(shape, expected, "grad", f"resizing axes {axes} of {input_shape}")
-    return _plan(input_shape, shape, axes, mode, align, dtype, dtype, transposed=True)
+    resized = resamplings(input_shape, shape, axes, mode, align, antialias, box)
+    return _stages(shape, resized, dtype, dtype, transposed=True)
 
 
 def _paddle_axes(shape: Shape, name: str, data_format: Any) -> Shape:
@@ -156,7 +226,7 @@ def trilinear_forward(
     align_corners: Any,
     align_mode: Any,
     data_format: Any,
-) -> ResizePlan:
+) -> Stages:
     axes = _paddle_axes(shape, "x", data_format)
     if actual_shape is not None:
         sizes = arguments.integers(actual_shape, axes, "actual_shape", 1)
@@ -167,7 +237,7 @@ def trilinear_forward(
     else:
         raise ValueError("give out_size, scale or actual_shape")
     aligns = _paddle_aligns(sizes, align_corners, align_mode)
-    return forward(shape, dtype, sizes, None, axes, "linear", aligns, None)
+    return forward(shape, dtype, sizes, None, axes, "linear", aligns, False, None, None)
 
 
 @cached
@@ -178,7 +248,7 @@ def trilinear_backward(
     align_corners: Any,
     align_mode: Any,
     data_format: Any,
-) -> ResizePlan:
+) -> Stages:
     axes = _paddle_axes(shape, "grad", data_format)
     aligns = _paddle_aligns(tuple(shape[axis] for axis in axes), align_corners, align_mode)
-    return backward(shape, dtype, input_shape, axes, "linear", aligns)
+    return backward(shape, dtype, input_shape, axes, "linear", aligns, False, None)

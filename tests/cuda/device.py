@@ -13,7 +13,7 @@ import pyx_ops
 from pyx_ops import LoDTensor
 from tests.arrays import MOVABLE
 
-DATA_PARAMETERS = ("x", "grad", "indices", "like", "out")
+DATA_PARAMETERS = ("x", "scores", "labels", "grad", "indices", "like", "out")
 
 
 @cache

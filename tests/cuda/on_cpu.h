@@ -13,6 +13,8 @@ static thread_local struct { unsigned x; } blockIdx, threadIdx;
 
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
 inline unsigned long long __umul64hi(uint64_t a, uint64_t b) { return __uint128_t(a) * b >> 64; }
+inline unsigned __float_as_uint(float x) { return read_as<unsigned>(&x); }
+inline long long __double_as_longlong(double x) { return read_as<long long>(&x); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 inline double rint(double x) { return __builtin_rint(x); }
 

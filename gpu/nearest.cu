@@ -1,0 +1,13 @@
+// Nearest-neighbour resizing, which only moves items.
+// Walk: result, source, and the position on the resized axes.
+
+template <class Word, class Index>
+__global__ void nearest(Word* __restrict__ result, const Word* __restrict__ source,
+                        const Index* __restrict__ offsets, Resized resized, Walk walk) {
+    each<4, Index>(walk, [&](const Place<Index>& at) {
+        Index rest = at.offsets[2], offset = at.offsets[1];
+#pragma unroll 1
+        for (int i = 0; i < int(resized.count); ++i) offset += offsets[resized.axes[i].row(rest)];
+        result[at.offsets[0]] = source[offset];
+    });
+}

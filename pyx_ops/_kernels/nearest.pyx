@@ -1,0 +1,118 @@
+"""Nearest-neighbour resizing, which only moves items."""
+
+cimport numpy as cnp
+from libc.string cimport memcpy
+
+from pyx_ops._kernels.lanes cimport MAX_DIMS
+from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
+
+cnp.import_array()
+
+cdef struct Dim:
+    Py_ssize_t size
+    Py_ssize_t step  # in the source, in bytes
+    const Py_ssize_t* offsets  # if not NULL, in place of j * step
+
+cdef struct Job:
+    const Dim* dims  # in the result's memory order
+    int ndim
+    Py_ssize_t item_size, items, task_items
+    const char* source
+    char* result
+
+
+cdef inline Py_ssize_t offset_of(const Dim* dim, Py_ssize_t j) noexcept nogil:
+    return dim.offsets[j] if dim.offsets != NULL else j * dim.step
+
+
+cdef inline void pick_items(
+    char* target, const char* row, Dim dim, Py_ssize_t start, Py_ssize_t stop, size_t size
+) noexcept nogil:
+    cdef Py_ssize_t j = start
+    cdef int k
+    while j + 4 <= stop:
+        for k in range(4):
+            memcpy(target + (j + k) * size, row + offset_of(&dim, j + k), size)
+        j += 4
+    for j in range(j, stop):
+        memcpy(target + j * size, row + offset_of(&dim, j), size)
+
+
+cdef void pick_row(
+    char* target, const char* row, Dim dim, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t size
+) noexcept nogil:
+    if dim.offsets == NULL and dim.step == size:
+        memcpy(target + start * size, row + start * size, (stop - start) * size)
+    elif size == 4:
+        pick_items(target, row, dim, start, stop, 4)
+    elif size == 1:
+        pick_items(target, row, dim, start, stop, 1)
+    elif size == 2:
+        pick_items(target, row, dim, start, stop, 2)
+    elif size == 8:
+        pick_items(target, row, dim, start, stop, 8)
+    elif size == 3:  # RGB pixels
+        pick_items(target, row, dim, start, stop, 3)
+    elif size == 12:
+        pick_items(target, row, dim, start, stop, 12)
+    else:
+        pick_items(target, row, dim, start, stop, size)
+
+
+cdef Py_ssize_t nearest_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
+    cdef const Job* job = <const Job*>given
+    cdef int dim, last = job.ndim - 1
+    cdef Dim inner = job.dims[last]
+    cdef Py_ssize_t place[MAX_DIMS]
+    cdef Py_ssize_t begin = number * job.task_items, end = min(begin + job.task_items, job.items)
+    cdef Py_ssize_t start, stop, rest = begin // inner.size, row = rest * inner.size
+    cdef Py_ssize_t row_bytes = inner.size * job.item_size
+    cdef const char* source = job.source
+    cdef const char* previous = NULL
+    cdef char* target
+    for dim in range(last - 1, -1, -1):
+        place[dim], rest = rest % job.dims[dim].size, rest // job.dims[dim].size
+        source += offset_of(&job.dims[dim], place[dim])
+    while row < end:
+        start, stop = max(begin - row, 0), min(end - row, inner.size)
+        target = job.result + row * job.item_size
+        if source == previous:
+            memcpy(target, target - row_bytes, stop * job.item_size)
+        else:
+            pick_row(target, source, inner, start, stop, job.item_size)
+            if start == 0:
+                previous = source
+        row += inner.size
+        for dim in range(last - 1, -1, -1):
+            source -= offset_of(&job.dims[dim], place[dim])
+            place[dim] = place[dim] + 1 if place[dim] + 1 < job.dims[dim].size else 0
+            source += offset_of(&job.dims[dim], place[dim])
+            if place[dim]:
+                break
+    return 0
+
+
+cdef class Nearest:
+    """A resize prepared for one layout. `dims` are (size, step, offsets or None)."""
+
+    cdef Job job
+    cdef Dim dims[MAX_DIMS]
+    cdef object held
+    cdef readonly Py_ssize_t nbytes
+
+    def __init__(self, dims, Py_ssize_t item_size):
+        cdef Job* job = &self.job
+        self.held = dims
+        job.dims, job.ndim, job.items, job.item_size = self.dims, len(dims), 1, item_size
+        for number, (size, step, offsets) in enumerate(dims):
+            self.dims[number] = Dim(size, step, NULL)
+            job.items *= size
+            if offsets is not None:
+                self.dims[number].offsets = <Py_ssize_t*>cnp.PyArray_DATA(<cnp.ndarray?>offsets)
+                self.nbytes += offsets.nbytes
+        job.task_items = ceil_div(TASK_BYTES, item_size)
+
+    def run(self, cnp.ndarray source, cnp.ndarray result):
+        cdef Job job = self.job
+        job.source, job.result = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(result)
+        run_tasks(nearest_task, &job, ceil_div(job.items, job.task_items), 0)

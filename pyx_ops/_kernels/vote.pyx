@@ -1,0 +1,370 @@
+"""Linear resizing that keeps only each output's winner: the best class, or the heaviest label.
+
+Each source row is staged once for the outputs near it, with the winner at each of its samples.
+Where all of an output's corners have one winner, so has the output. Only the rest are computed.
+"""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, isfinite
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport llabs
+
+from pyx_ops._kernels.convert cimport UINT64, Format, format_of, load_run
+from pyx_ops._kernels.lanes cimport (
+    MAX_DIMS,
+    MAX_LANES,
+    Lanes,
+    Marks,
+    lane_count,
+    load,
+    lowest_bit,
+    real,
+    splat,
+    store,
+    write_item,
+)
+from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks
+
+cnp.import_array()
+
+cdef enum:
+    MAX_ROWS = 128  # around one row of outputs
+    PIECE = 512  # the most outputs, and the most samples, of a row at a time
+
+cdef struct Dim:
+    Py_ssize_t size, source_step, result_step
+    Py_ssize_t slots  # source positions that can be staged at once
+    const Py_ssize_t* first  # NULL on an axis that is not resized
+    const Py_ssize_t* second
+    const double* share
+    const Py_ssize_t* nearest
+
+cdef struct Job:
+    const Dim* dims  # the last runs along a row, and a task takes a band of the one before
+    int ndim
+    Py_ssize_t classes, padded_classes, class_step  # no classes for labels
+    Format format
+    Py_ssize_t result_size
+    bint in_double
+    double tie
+    Py_ssize_t piece, pieces, band, bands, sweep, planes
+    Py_ssize_t window, slots, slot_bytes
+    const char* source
+    char* result
+
+cdef struct Rows:  # the staged source rows around one row of outputs
+    int count
+    double weights[MAX_ROWS]
+    const int64_t* winners[MAX_ROWS]
+    const char* scores[MAX_ROWS]  # with the classes innermost
+    const char* nearest  # the source row
+    Py_ssize_t start, stop, low, high  # outputs, and the samples that they read
+
+
+cdef inline int64_t best_class(const real* scores, Py_ssize_t count) noexcept nogil:
+    """As np.argmax. `count` is whole vectors."""
+    cdef Lanes[real] value, top = load(scores)
+    cdef Marks[real] nans = top.is_nan()
+    cdef Py_ssize_t i, first = 0, lanes = lane_count(scores)
+    cdef uint64_t found = 0
+    for i in range(1, count // lanes):
+        value = load(scores + i * lanes)
+        top, nans = top.maximum(value), nans | value.is_nan()
+    if nans.any():
+        while scores[first] == scores[first]:
+            first += 1
+        return first
+    top = top.largest()
+    while True:  # 64 classes at a time, since a branch for each vector could not be predicted
+        for i in range(min(count - first, 64) // lanes):
+            found |= load(scores + first + i * lanes).at_least(top).bits() << i * lanes
+        if found:
+            return first + lowest_bit(found)
+        first += 64
+
+
+cdef void load_scores(
+    const Job* job, const char* source, Py_ssize_t step, Py_ssize_t count, real* target
+) noexcept nogil:
+    load_run(job.format, source, step, count, target)
+
+
+cdef void stage_scores(
+    const Job* job, const char* source, Py_ssize_t count, int64_t* winners, real* scores
+) noexcept nogil:
+    cdef Py_ssize_t x, c, k, group, width = job.padded_classes
+    cdef Py_ssize_t step = job.dims[job.ndim - 1].source_step
+    cdef real rows[4 * PIECE]
+    if llabs(job.class_step) < llabs(step):
+        for x in range(count):
+            load_scores(job, source + x * step, job.class_step, job.classes, scores + x * width)
+    else:
+        for group in range(ceil_div(job.classes, 4)):
+            for k in range(4):
+                c = min(4 * group + k, job.classes - 1)
+                load_scores(job, source + c * job.class_step, step, count, &rows[k * PIECE])
+            for x in range(count):
+                for k in range(4):
+                    scores[x * width + 4 * group + k] = rows[k * PIECE + x]
+    for x in range(count):
+        for c in range(job.classes, width):
+            scores[x * width + c] = -INFINITY
+    for x in range(count):
+        c = best_class(scores + x * width, width)
+        # Opposite infinities can blend to NaN, so such a sample must agree with no other.
+        winners[x] = c if isfinite(scores[x * width + c]) else -1
+
+
+cdef void find_rows(const Job* job, const Py_ssize_t* place, Rows* rows, char* cache) noexcept nogil:
+    """List the source rows around an output row, staging those that the cache lacks."""
+    cdef const char* sources[MAX_ROWS]
+    cdef Py_ssize_t slots[MAX_ROWS]
+    cdef const Dim* dim = &job.dims[job.ndim - 1]
+    cdef Py_ssize_t j, first, second, step = dim.source_step, count = rows.high - rows.low
+    cdef int number, row
+    cdef char* slot
+    rows.count, rows.weights[0], rows.nearest = 1, 1, job.source
+    sources[0], slots[0] = job.source + rows.low * step, 0
+    for number in range(job.ndim - 1):
+        dim, j = &job.dims[number], place[number]
+        first = second = j
+        if dim.first != NULL:
+            first, second = dim.first[j], dim.second[j]
+        rows.nearest += (dim.nearest[j] if dim.first != NULL else j) * dim.source_step
+        for row in range(rows.count):
+            if second != first:
+                sources[rows.count + row] = sources[row] + second * dim.source_step
+                slots[rows.count + row] = slots[row] * dim.slots + (second & (dim.slots - 1))
+                rows.weights[rows.count + row] = rows.weights[row] * dim.share[j]
+                rows.weights[row] *= 1 - dim.share[j]
+            sources[row] += first * dim.source_step
+            slots[row] = slots[row] * dim.slots + (first & (dim.slots - 1))
+        rows.count <<= second != first
+    for row in range(rows.count):
+        slot = cache + slots[row] * job.slot_bytes  # its source row, winners, and scores
+        rows.winners[row] = <int64_t*>(slot + CACHE_LINE)
+        rows.scores[row] = <char*>(rows.winners[row] + job.window)
+        if (<const char**>slot)[0] == sources[row]:
+            continue
+        (<const char**>slot)[0] = sources[row]
+        if not job.classes:
+            load_run(job.format, sources[row], step, count, <int64_t*>rows.winners[row])
+        elif job.in_double:
+            stage_scores(job, sources[row], count, <int64_t*>rows.winners[row], <double*>rows.scores[row])
+        else:
+            stage_scores(job, sources[row], count, <int64_t*>rows.winners[row], <float*>rows.scores[row])
+
+
+cdef inline int64_t heaviest_label(
+    const Job* job, const Rows* rows, int count, Py_ssize_t j
+) noexcept nogil:
+    cdef const Dim* dim = &job.dims[job.ndim - 1]
+    cdef Py_ssize_t first = dim.first[j] - rows.low, second = dim.second[j] - rows.low
+    cdef double total, near, far, most = 0, share = dim.share[j]
+    cdef int64_t label, nearest = 0, best = 0
+    cdef uint64_t flip = <uint64_t>(job.format.kind != UINT64) << 63  # to order as unsigned
+    cdef double[2] weights
+    cdef int corner, row
+    for corner in range(2 * count):
+        label = rows.winners[corner >> 1][second if corner & 1 else first]
+        if corner and label == best:
+            continue
+        near = far = 0
+        for row in range(count):
+            weights = [0, rows.weights[row]]
+            near += weights[rows.winners[row][first] == label]
+            far += weights[rows.winners[row][second] == label]
+        total = near + (far - near) * share
+        if total > 0.5 + job.tie:
+            return label
+        if total > most + job.tie:
+            best, most = label, total
+        elif total >= most - job.tie:
+            load_label(job, rows.nearest + dim.nearest[j] * dim.source_step, &nearest)
+            if best != nearest and (label == nearest or (label ^ flip) < (best ^ flip)):
+                best = label
+    return best
+
+
+cdef void load_label(const Job* job, const char* source, int64_t* label) noexcept nogil:
+    load_run(job.format, source, 0, 1, label)
+
+
+cdef inline void blend_column(
+    const Rows* rows, int count, Py_ssize_t x, Py_ssize_t width, real* column
+) noexcept nogil:
+    cdef Lanes[real] total
+    cdef Py_ssize_t i, at, lanes = lane_count(column)
+    cdef int row
+    for i in range(width // lanes):
+        at = x * width + i * lanes
+        total = load(<real*>rows.scores[0] + at) * splat(<real>rows.weights[0])
+        for row in range(1, count):
+            total = total + load(<real*>rows.scores[row] + at) * splat(<real>rows.weights[row])
+        store(column + i * lanes, total)
+
+
+cdef inline void settle_classes(
+    const Job* job, const Rows* rows, int count, const uint16_t* open, Py_ssize_t opened,
+    int64_t* winners, real* spare
+) noexcept nogil:
+    cdef const Dim* dim = &job.dims[job.ndim - 1]
+    cdef Py_ssize_t n, i, j, x, first, second, width = job.padded_classes, lanes = lane_count(spare)
+    cdef Py_ssize_t[2] held = [-1, -1]  # the blended columns in `spare`, an even and an odd one
+    cdef real* mixed = spare + 2 * width
+    cdef Lanes[real] near, far
+    for n in range(opened):
+        j = rows.start + open[n]
+        first, second = dim.first[j] - rows.low, dim.second[j] - rows.low
+        for x in range(first, second + 1):
+            if held[x & 1] != x:
+                held[x & 1] = x
+                blend_column(rows, count, x, width, spare + (x & 1) * width)
+        if first == second:
+            winners[open[n]] = best_class(spare + (first & 1) * width, width)
+            continue
+        near, far = splat(<real>(1 - dim.share[j])), splat(<real>dim.share[j])
+        for i in range(width // lanes):
+            store(
+                mixed + i * lanes,
+                load(spare + (first & 1) * width + i * lanes) * near
+                + load(spare + (second & 1) * width + i * lanes) * far,
+            )
+        winners[open[n]] = best_class(mixed, width)
+
+
+cdef inline void vote_row(
+    const Job* job, const Rows* rows, int count, int64_t* winners, char* spare
+) noexcept nogil:
+    cdef const Dim* dim = &job.dims[job.ndim - 1]
+    cdef const Py_ssize_t* firsts = dim.first + rows.start
+    cdef const Py_ssize_t* seconds = dim.second + rows.start
+    cdef const int64_t* leading = rows.winners[0] - rows.low
+    cdef int64_t[PIECE] differences
+    cdef uint16_t[PIECE] open
+    cdef int64_t difference, undecided = -1 if job.classes else 0
+    cdef Py_ssize_t x, j, first, second, opened = 0, low = rows.low
+    cdef int row
+    for x in range(rows.high - low):
+        difference = undecided if rows.winners[0][x] < 0 else 0
+        for row in range(1, count):
+            difference |= rows.winners[row][x] ^ rows.winners[0][x]
+        differences[x] = difference
+    for j in range(rows.stop - rows.start):
+        first, second = firsts[j], seconds[j]
+        winners[j], open[opened] = leading[first], j
+        opened += (
+            differences[first - low] | differences[second - low] | (leading[first] ^ leading[second])
+        ) != 0
+    if not job.classes:
+        for j in range(opened):
+            winners[open[j]] = heaviest_label(job, rows, count, rows.start + open[j])
+    elif job.in_double:
+        settle_classes(job, rows, count, open, opened, winners, <double*>spare)
+    else:
+        settle_classes(job, rows, count, open, opened, winners, <float*>spare)
+
+
+cdef inline void store_winners(
+    const int64_t* winners, Py_ssize_t count, char* target, Py_ssize_t step, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(count):
+        if size == 1:
+            write_item(<uint8_t*>(target + j * step), <uint8_t>winners[j])
+        elif size == 2:
+            write_item(<uint16_t*>(target + j * step), <uint16_t>winners[j])
+        elif size == 4:
+            write_item(<uint32_t*>(target + j * step), <uint32_t>winners[j])
+        else:
+            write_item(<int64_t*>(target + j * step), <int64_t>winners[j])
+
+
+cdef Py_ssize_t vote_task(const void* given, Py_ssize_t number, char* cache) noexcept nogil:
+    cdef const Job* job = <const Job*>given
+    cdef int dim, banded = job.ndim - 2
+    cdef Dim along = job.dims[job.ndim - 1]
+    cdef Py_ssize_t place[MAX_DIMS + 2]
+    cdef int64_t[PIECE] winners
+    cdef Py_ssize_t j, plane, rest, band = number // job.pieces % job.bands * job.band
+    cdef Py_ssize_t first_plane = number // job.pieces // job.bands * job.sweep
+    cdef char* spare = cache + job.slots * job.slot_bytes
+    cdef char* result
+    cdef char* target
+    cdef Rows rows
+    rows.start = number % job.pieces * job.piece
+    rows.stop = min(rows.start + job.piece, along.size)
+    rows.low = min(along.first[rows.start], along.first[rows.stop - 1])
+    rows.high = max(along.second[rows.start], along.second[rows.stop - 1]) + 1
+    for j in range(job.slots):
+        (<const char**>(cache + j * job.slot_bytes))[0] = NULL
+    for plane in range(first_plane, min(first_plane + job.sweep, job.planes)):
+        result, rest = job.result + rows.start * along.result_step, plane
+        for dim in range(banded - 1, -1, -1):
+            place[dim], rest = rest % job.dims[dim].size, rest // job.dims[dim].size
+            result += place[dim] * job.dims[dim].result_step
+        for j in range(band, min(band + job.band, job.dims[banded].size)):
+            place[banded], target = j, result + j * job.dims[banded].result_step
+            find_rows(job, place, &rows, cache)
+            if rows.count == 4:
+                vote_row(job, &rows, 4, winners, spare)
+            elif rows.count == 2:
+                vote_row(job, &rows, 2, winners, spare)
+            else:
+                vote_row(job, &rows, rows.count, winners, spare)
+            if job.result_size == along.result_step == 1:
+                store_winners(winners, rows.stop - rows.start, target, 1, 1)
+            else:
+                store_winners(winners, rows.stop - rows.start, target, along.result_step, job.result_size)
+    return 0
+
+
+cdef class Vote:
+    """A vote prepared for one pair of layouts.
+
+    `dims` are (size, source step, result step, slots, pairs or None), at least two of them. A task
+    takes `piece` outputs of the last, which read at most `window` samples, `band` of the one before,
+    and `sweep` positions of all the others.
+    """
+
+    MAX_PIECE = PIECE
+
+    cdef Job job
+    cdef Dim dims[MAX_DIMS + 2]
+    cdef object held
+    cdef Py_ssize_t tasks, scratch_bytes
+    cdef readonly Py_ssize_t nbytes
+
+    def __init__(self, dims, cut, classes, class_step, source_dtype, work_dtype, tie):
+        cdef Job* job = &self.job
+        cdef Dim* dim
+        self.held = dims
+        job.dims, job.ndim, job.slots, job.planes = self.dims, len(dims), 1, 1
+        for number, (size, source_step, result_step, slots, pairs) in enumerate(dims):
+            dim = &self.dims[<int>number]
+            dim[0] = Dim(size, source_step, result_step, slots, NULL, NULL, NULL, NULL)
+            job.slots *= slots
+            job.planes *= size if number < job.ndim - 2 else 1
+            if pairs is not None:
+                dim.first = <Py_ssize_t*>cnp.PyArray_DATA(pairs.first)
+                dim.second = <Py_ssize_t*>cnp.PyArray_DATA(pairs.second)
+                dim.share = <double*>cnp.PyArray_DATA(pairs.share)
+                dim.nearest = <Py_ssize_t*>cnp.PyArray_DATA(pairs.nearest)
+                self.nbytes += 4 * pairs.first.nbytes
+        job.piece, window, job.band, job.sweep = cut
+        job.pieces = ceil_div(self.dims[job.ndim - 1].size, job.piece)
+        job.bands = ceil_div(self.dims[job.ndim - 2].size, job.band)
+        self.tasks = job.pieces * job.bands * ceil_div(job.planes, job.sweep)
+        job.classes, job.class_step, job.tie = classes, class_step, tie
+        job.format, job.in_double = format_of(source_dtype), work_dtype.itemsize == 8
+        job.padded_classes = ceil_div(classes, MAX_LANES) * MAX_LANES
+        job.window = ceil_div(window, MAX_LANES) * MAX_LANES
+        column_bytes = job.padded_classes * work_dtype.itemsize
+        job.slot_bytes = CACHE_LINE + job.window * (sizeof(int64_t) + column_bytes)
+        self.scratch_bytes = job.slots * job.slot_bytes + 3 * column_bytes
+
+    def run(self, cnp.ndarray source, cnp.ndarray result):
+        cdef Job job = self.job
+        job.source, job.result = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(result)
+        job.result_size = cnp.PyArray_ITEMSIZE(result)
+        run_tasks(vote_task, &job, self.tasks, self.scratch_bytes)

@@ -1,0 +1,113 @@
+"""The filters of a resize: which samples each output takes, and their weights.
+
+A filter is given coordinates as exact numerators over a grid's unit, so a weight that should be zero
+is. It returns a row of ascending taps for each output, and their weights in any scale.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from pyx_ops._plans.resize_grids import Grid
+from pyx_ops._types import Array
+
+Weight = Callable[[Array], Array]  # of a sample, by its absolute distance
+
+SPLINE_POLE = sqrt(3) - 2
+# By the size of the working type: how many samples away the prefilter falls below its rounding.
+PREFILTER_REACH = {4: 12, 8: 28}
+
+
+class Filter(NamedTuple):
+    rows: Callable[[Array, Grid, int, int], tuple[Array, Array]]
+    support: int
+    stretches: bool = False  # with the spacing of the outputs
+
+    def reach(self, grid: Grid) -> int:
+        """No tap lies further from its output's coordinate."""
+        stretched = -(-self.support * abs(grid.slope) // grid.unit) if self.stretches else 0
+        return max(self.support, stretched)
+
+
+def _tent(distance: Array) -> Array:
+    return np.maximum(1 - distance, 0)
+
+
+def _keys(a: float, x: Array) -> Array:
+    near, far = ((a + 2) * x - (a + 3)) * x * x + 1, a * (((x - 5) * x + 8) * x - 4)
+    return np.where(x < 1, near, np.where(x < 2, far, 0))
+
+
+def _b_spline(x: Array) -> Array:
+    return np.asarray(np.maximum(2 - x, 0) ** 3 - 4 * np.maximum(1 - x, 0) ** 3)
+
+
+def _prefilter(reach: int, distance: Array) -> Array:
+    """Turns samples into the coefficients of the B-spline through them."""
+    return np.where(distance <= reach, SPLINE_POLE ** distance.astype(int), 0)
+
+
+def _inside(cells: Array, last: int) -> Array:
+    return np.asarray(np.clip(cells, 0, last), np.int64)
+
+
+def _floor(places: Array, grid: Grid, length: int, reach: int) -> tuple[Array, Array]:
+    return _inside(places // grid.unit, length - 1)[:, None], np.ones((len(places), 1))
+
+
+def _continued(
+    weight: Weight, places: Array, grid: Grid, length: int, reach: int
+) -> tuple[Array, Array]:
+    """Beyond the edge, the edge sample continues."""
+    around = np.arange(1 - reach, reach + 1)[:, None].astype(places.dtype)
+    taps = _inside(places // grid.unit + around, length - 1)
+    weights = weight((abs(around * grid.unit - places % grid.unit) / grid.unit).astype(float))
+    for tap in range(1, len(around)):
+        repeated = taps[tap] == taps[tap - 1]
+        weights[tap, repeated] += weights[tap - 1, repeated]
+        weights[tap - 1, repeated] = 0
+    return taps.T, weights.T
+
+
+def _window(doubled: Array, grid: Grid, length: int, reach: int) -> tuple[Array, Array]:
+    """The samples within reach of some doubled numerators, and their distances in that scale."""
+    width = min(2 * reach, length)
+    taps = _inside(doubled // (2 * grid.unit) + 1 - reach, length - width)[:, None] + np.arange(
+        width
+    )
+    return taps, taps.astype(doubled.dtype) * (2 * grid.unit) - doubled[:, None]
+
+
+def _stretched(
+    weight: Weight, places: Array, grid: Grid, length: int, reach: int
+) -> tuple[Array, Array]:
+    """Taps beyond the edge are dropped."""
+    held = np.clip(2 * places, -grid.unit, (2 * length - 1) * grid.unit)
+    taps, distances = _window(held, grid, length, reach)
+    return taps, weight((abs(distances) / (2 * max(abs(grid.slope), grid.unit))).astype(float))
+
+
+def _area(places: Array, grid: Grid, length: int, reach: int) -> tuple[Array, Array]:
+    taps, distances = _window(2 * places, grid, length, reach)
+    lows = np.clip(distances - grid.unit, -grid.slope, grid.slope)
+    highs = np.clip(distances + grid.unit, -grid.slope, grid.slope)
+    lows[taps == 0], highs[taps == length - 1] = -grid.slope, grid.slope
+    return taps, ((highs - lows) / grid.slope).astype(float)
+
+
+FILTERS = {
+    "nearest": Filter(_floor, 1),
+    "linear": Filter(partial(_continued, _tent), 1),
+    "cubic": Filter(partial(_continued, partial(_keys, -0.75)), 2),
+    "spline": Filter(partial(_continued, _b_spline), 2),
+    "area": Filter(_area, 1, stretches=True),
+    "antialiased linear": Filter(partial(_stretched, _tent), 1, stretches=True),
+    "antialiased cubic": Filter(partial(_stretched, partial(_keys, -0.5)), 2, stretches=True),
+    **{
+        f"prefilter {reach}": Filter(partial(_continued, partial(_prefilter, reach)), reach + 1)
+        for reach in PREFILTER_REACH.values()
+    },
+}
