@@ -59,4 +59,4 @@ slowly = measured(
     "resize, then argmax",
     lambda: pyx_ops.resize(scores, size, axes=(0, 1, 2), dtype="f4").argmax(3),
 )
-print(f"{np.count_nonzero(labels != slowly)} of {labels.size} voxels differ, where two classes tie")
+print(f"{np.count_nonzero(labels != slowly)} of {labels.size} voxels differ")

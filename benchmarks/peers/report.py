@@ -37,7 +37,7 @@ def _headline(results: list[Result]) -> str:
         f"- Trilinear resize: **{resize_speedup(results):.1f}x** as a geometric mean, and "
         f"{min(scipy):.0f} to {max(scipy):.0f}x SciPy's `zoom`. "
         f"Its gradient: {span('resize backward')}.\n"
-        f"- Exporting a segmentation: {by_name['argmax of 32 smooth classes']:.0f}x for class scores, "
+        f"- Segmentations: {by_name['argmax of 32 smooth classes']:.0f}x for class scores, "
         f"{by_name['32 labels']:.0f}x for labels.\n"
         f"- Max pooling with indices: {span('pool with indices')}.\n"
         f"- {sum(result.holds for result in results)} of {len(results)} workloads meet the target."

@@ -10,7 +10,7 @@ REGION = 12  # samples across a region of one class, roughly
 
 
 def _smooth_scores(shape: Shape) -> Any:
-    """Coarse noise, interpolated, so that each class wins in blobs. `shape` has the classes first."""
+    """Coarse noise, interpolated, so that each class wins in blobs. Classes come first."""
     scores = random_array((shape[0], *(length // REGION + 2 for length in shape[1:])))
     for axis, length in enumerate(shape[1:], 1):
         cells, shares = np.divmod(np.arange(length) / REGION, 1)

@@ -373,7 +373,7 @@ cdef class Resize:
             self.tasks *= dim.tile_count
             self.source_reach += max(dim.source_step, 0) * (given.length - 1)
         job.stage_items = STAGE_ITEMS
-        if given.table is not None and given.used is None and len(given.table.taps) <= MAX_PACKED_TAPS:
+        if given.table and given.used is None and len(given.table.taps) <= MAX_PACKED_TAPS:
             if self.in_double:
                 pack(self, dim, <const double*>dim.table.weights)
             else:

@@ -26,16 +26,28 @@ cnp.import_array()
 cdef enum:
     MAX_DIMS = 6  # three pooled axes, and what lies inside each
     CHUNK = 256  # items located at a time
+    BATCH = 8
     PREFETCH_BYTES = 2048
 
 ctypedef fused word:
     uint32_t
     uint64_t
 
-ctypedef fused bits:  # of a float
+cdef struct Bytes16:
+    char bytes[16]
+
+cdef struct Bytes32:
+    char bytes[32]
+
+ctypedef fused item:  # floats are added; all else only moves
+    int8_t
     int16_t
     int32_t
     int64_t
+    Bytes16
+    Bytes32
+    float
+    double
 
 cdef enum Operation:
     CHECK, PLACE, ADD, TAKE
@@ -165,64 +177,75 @@ cdef const int64_t* locate(
     return offsets if valid else <int64_t*>NULL
 
 
-cdef inline Py_ssize_t place_items(
-    const Slab* slab, const int64_t* offsets, uint64_t low, const char* pooled, Py_ssize_t step,
-    Py_ssize_t count, size_t size
+cdef inline Py_ssize_t move_batch(
+    Operation operation, item* full, uint64_t width, int8_t* unclaimed, const int64_t* offsets,
+    uint64_t low, item* pooled, Py_ssize_t step, int count
 ) noexcept nogil:
-    cdef char* full = slab.full
-    cdef uint64_t cell, width = slab.width
-    cdef Py_ssize_t i, skipped = 0
+    """Return how many items lay outside the slab.
+
+    Cells are all read ahead: a load may have to wait for the address of every earlier store.
+    """
+    cdef uint64_t[BATCH] cells
+    cdef Py_ssize_t skipped = 0
+    cdef item* cell
+    cdef item* own
+    cdef int i
     for i in range(count):
-        cell = read_item(offsets + i, False) - low
-        if cell < width:
-            memcpy(full + cell * size, pooled + i * step * size, size)
-        else:
+        cells[i] = read_item(offsets + i, False) - low
+    for i in range(count):
+        if cells[i] >= width:
             skipped += 1
+            continue
+        cell, own = full + cells[i], pooled + i * step
+        if item is float or item is double:
+            write_item(cell, <item>(read_item(cell, False) + read_item(own, False)))
+        elif item is Bytes16 or item is Bytes32:
+            memcpy(cell, own, sizeof(item))
+        elif operation == PLACE:
+            memcpy(cell, own, sizeof(item))
+        else:
+            write_item(own, <item>(read_item(cell, False) & unclaimed[cells[i]]))
+            unclaimed[cells[i]] = 0
     return skipped
 
 
-cdef inline Py_ssize_t take_items(
-    Slab* slab, const int64_t* offsets, uint64_t low, bits* pooled, Py_ssize_t step,
-    Py_ssize_t count
+cdef inline Py_ssize_t move_items(
+    Operation operation, Slab* slab, const int64_t* offsets, uint64_t low, item* pooled,
+    Py_ssize_t step, Py_ssize_t count
 ) noexcept nogil:
-    """Go backwards, so that the item which won a cell comes to it first."""
-    cdef const bits* full = <const bits*>slab.full
+    cdef item* full = <item*>slab.full
     cdef int8_t* unclaimed = slab.unclaimed
-    cdef uint64_t cell, width = slab.width
+    cdef uint64_t width = slab.width
     cdef Py_ssize_t i, skipped = 0, pace = slab.pace
     cdef const char* coming = slab.coming
-    slab.coming -= count * pace
-    for i in range(count - 1, -1, -1):
-        prefetch(coming)
-        coming -= pace
-        cell = read_item(offsets + i, False) - low
-        if cell < width:
-            write_item(pooled + i * step, <bits>(read_item(full + cell, False) & unclaimed[cell]))
-            unclaimed[cell] = 0
-        else:
-            skipped += 1
+    cdef Py_ssize_t done = 0
+    while operation != TAKE and done + BATCH <= count:
+        skipped += move_batch(
+            operation, full, width, NULL, offsets + done, low, pooled + done * step, step, BATCH
+        )
+        done += BATCH
+    for done in range(done, count):
+        i = done
+        if operation == TAKE:  # backwards, so that the item which won a cell comes to it first
+            i = count - 1 - done
+            prefetch(coming - done * pace)
+        skipped += move_batch(
+            operation, full, width, unclaimed, offsets + i, low, pooled + i * step, step, 1
+        )
+    slab.coming = coming - count * pace
     return skipped
 
 
 cdef inline Py_ssize_t add_items(
-    const Slab* slab, const int64_t* offsets, uint64_t low, const char* pooled, Py_ssize_t step,
-    Py_ssize_t count, real* full
+    Slab* slab, const int64_t* offsets, uint64_t low, real* pooled, Py_ssize_t step,
+    Py_ssize_t count
 ) noexcept nogil:
     cdef Format format = slab.job.format
     cdef real[CHUNK] staged
-    cdef const real* values = <const real*>pooled
-    cdef uint64_t cell, width = slab.width
-    cdef Py_ssize_t i, skipped = 0
     if format.size != sizeof(real) or format.swapped or step != 1:
-        load_run(format, pooled, step * format.size, count, &staged[0])
-        values = staged
-    for i in range(count):
-        cell = read_item(offsets + i, False) - low
-        if cell < width:
-            write_item(full + cell, read_item(full + cell, False) + read_item(values + i, False))
-        else:
-            skipped += 1
-    return skipped
+        load_run(format, <char*>pooled, step * format.size, count, &staged[0])
+        pooled = staged
+    return move_items(ADD, slab, offsets, low, pooled, 1, count)
 
 
 cdef void visit(
@@ -243,25 +266,27 @@ cdef void visit(
         for i in range(count):
             skipped += read_item(offsets + i, False) - low >= slab.width
     elif job.operation == ADD and job.format.kind == FLOAT64:
-        skipped = add_items(slab, offsets, low, pooled, step, count, <double*>slab.full)
+        skipped = add_items(slab, offsets, low, <double*>pooled, step, count)
     elif job.operation == ADD:
-        skipped = add_items(slab, offsets, low, pooled, step, count, <float*>slab.full)
+        skipped = add_items(slab, offsets, low, <float*>pooled, step, count)
     elif job.operation == TAKE and size == 4:
-        skipped = take_items(slab, offsets, low, <int32_t*>pooled, step, count)
+        skipped = move_items(TAKE, slab, offsets, low, <int32_t*>pooled, step, count)
     elif job.operation == TAKE and size == 8:
-        skipped = take_items(slab, offsets, low, <int64_t*>pooled, step, count)
+        skipped = move_items(TAKE, slab, offsets, low, <int64_t*>pooled, step, count)
     elif job.operation == TAKE:
-        skipped = take_items(slab, offsets, low, <int16_t*>pooled, step, count)
+        skipped = move_items(TAKE, slab, offsets, low, <int16_t*>pooled, step, count)
     elif size == 4:
-        skipped = place_items(slab, offsets, low, pooled, step, count, 4)
+        skipped = move_items(PLACE, slab, offsets, low, <int32_t*>pooled, step, count)
     elif size == 8:
-        skipped = place_items(slab, offsets, low, pooled, step, count, 8)
+        skipped = move_items(PLACE, slab, offsets, low, <int64_t*>pooled, step, count)
     elif size == 2:
-        skipped = place_items(slab, offsets, low, pooled, step, count, 2)
+        skipped = move_items(PLACE, slab, offsets, low, <int16_t*>pooled, step, count)
     elif size == 1:
-        skipped = place_items(slab, offsets, low, pooled, step, count, 1)
-    else:
-        skipped = place_items(slab, offsets, low, pooled, step, count, size)
+        skipped = move_items(PLACE, slab, offsets, low, <int8_t*>pooled, step, count)
+    elif size == 16:
+        skipped = move_items(PLACE, slab, offsets, low, <Bytes16*>pooled, step, count)
+    elif size == 32:
+        skipped = move_items(PLACE, slab, offsets, low, <Bytes32*>pooled, step, count)
     slab.handled += count - skipped
 
 
@@ -312,7 +337,7 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
     slab.stop = stop * (job.dims[split.dim].count // split.size)
     slab.low = low * (job.full_plane // split.length)
     slab.width = (high - low) * (job.full_plane // split.length)
-    slab.pace = job.full_plane // job.pooled_plane * size
+    slab.coming, slab.pace = job.full, job.full_plane // job.pooled_plane * size
     slab.pace = slab.pace if slab.pace <= CACHE_LINE else 0  # beyond, most lines are not needed
     cdef Py_ssize_t lead = min(split.span, split.length) * (job.full_plane // split.length) * size
     lead += PREFETCH_BYTES

@@ -5,7 +5,7 @@ Where all of an output's corners have one winner, so has the output. Only the re
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs
 
@@ -59,6 +59,13 @@ cdef struct Rows:  # the staged source rows around one row of outputs
     const char* scores[MAX_ROWS]  # with the classes innermost
     const char* nearest  # the source row
     Py_ssize_t start, stop, low, high  # outputs, and the samples that they read
+
+
+cdef inline int take_lowest(uint64_t* open) noexcept nogil:
+    """Undecided items are noted as bits, since a branch for each could not be predicted."""
+    cdef int lowest = lowest_bit(open[0])
+    open[0] &= open[0] - 1
+    return lowest
 
 
 cdef inline int64_t best_class(const real* scores, Py_ssize_t count) noexcept nogil:
@@ -115,7 +122,9 @@ cdef void stage_scores(
         winners[x] = c if isfinite(scores[x * width + c]) else -1
 
 
-cdef void find_rows(const Job* job, const Py_ssize_t* place, Rows* rows, char* cache) noexcept nogil:
+cdef void find_rows(
+    const Job* job, const Py_ssize_t* place, Rows* rows, char* cache
+) noexcept nogil:
     """List the source rows around an output row, staging those that the cache lacks."""
     cdef const char* sources[MAX_ROWS]
     cdef Py_ssize_t slots[MAX_ROWS]
@@ -123,6 +132,7 @@ cdef void find_rows(const Job* job, const Py_ssize_t* place, Rows* rows, char* c
     cdef Py_ssize_t j, first, second, step = dim.source_step, count = rows.high - rows.low
     cdef int number, row
     cdef char* slot
+    cdef int64_t* winners
     rows.count, rows.weights[0], rows.nearest = 1, 1, job.source
     sources[0], slots[0] = job.source + rows.low * step, 0
     for number in range(job.ndim - 1):
@@ -142,17 +152,17 @@ cdef void find_rows(const Job* job, const Py_ssize_t* place, Rows* rows, char* c
         rows.count <<= second != first
     for row in range(rows.count):
         slot = cache + slots[row] * job.slot_bytes  # its source row, winners, and scores
-        rows.winners[row] = <int64_t*>(slot + CACHE_LINE)
+        rows.winners[row] = winners = <int64_t*>(slot + CACHE_LINE)
         rows.scores[row] = <char*>(rows.winners[row] + job.window)
         if (<const char**>slot)[0] == sources[row]:
             continue
         (<const char**>slot)[0] = sources[row]
         if not job.classes:
-            load_run(job.format, sources[row], step, count, <int64_t*>rows.winners[row])
+            load_run(job.format, sources[row], step, count, winners)
         elif job.in_double:
-            stage_scores(job, sources[row], count, <int64_t*>rows.winners[row], <double*>rows.scores[row])
+            stage_scores(job, sources[row], count, winners, <double*>rows.scores[row])
         else:
-            stage_scores(job, sources[row], count, <int64_t*>rows.winners[row], <float*>rows.scores[row])
+            stage_scores(job, sources[row], count, winners, <float*>rows.scores[row])
 
 
 cdef inline int64_t heaviest_label(
@@ -204,65 +214,100 @@ cdef inline void blend_column(
         store(column + i * lanes, total)
 
 
-cdef inline void settle_classes(
-    const Job* job, const Rows* rows, int count, const uint16_t* open, Py_ssize_t opened,
-    int64_t* winners, real* spare
+cdef inline void vote_classes(
+    const Job* job, const Rows* rows, int count, int64_t* winners, real* columns
 ) noexcept nogil:
     cdef const Dim* dim = &job.dims[job.ndim - 1]
-    cdef Py_ssize_t n, i, j, x, first, second, width = job.padded_classes, lanes = lane_count(spare)
-    cdef Py_ssize_t[2] held = [-1, -1]  # the blended columns in `spare`, an even and an odd one
-    cdef real* mixed = spare + 2 * width
+    cdef const Py_ssize_t* firsts = dim.first + rows.start
+    cdef const Py_ssize_t* seconds = dim.second + rows.start
+    cdef int64_t[PIECE + 2] padded
+    cdef int64_t* agreed = &padded[1]  # each column's winner, or -1
+    cdef Py_ssize_t i, j, x, block, first, second, low = rows.low, samples = rows.high - low
+    cdef Py_ssize_t outputs = rows.stop - rows.start
+    cdef Py_ssize_t width = job.padded_classes, lanes = lane_count(columns)
+    cdef real* mixed = columns + job.window * width
     cdef Lanes[real] near, far
-    for n in range(opened):
-        j = rows.start + open[n]
-        first, second = dim.first[j] - rows.low, dim.second[j] - rows.low
-        for x in range(first, second + 1):
-            if held[x & 1] != x:
-                held[x & 1] = x
-                blend_column(rows, count, x, width, spare + (x & 1) * width)
-        if first == second:
-            winners[open[n]] = best_class(spare + (first & 1) * width, width)
-            continue
-        near, far = splat(<real>(1 - dim.share[j])), splat(<real>dim.share[j])
-        for i in range(width // lanes):
-            store(
-                mixed + i * lanes,
-                load(spare + (first & 1) * width + i * lanes) * near
-                + load(spare + (second & 1) * width + i * lanes) * far,
-            )
-        winners[open[n]] = best_class(mixed, width)
+    cdef int64_t winner, difference
+    cdef uint64_t open
+    cdef real share
+    cdef const real* column
+    cdef int row
+    for x in range(samples):
+        difference = 0
+        for row in range(1, count):
+            difference |= rows.winners[row][x] ^ rows.winners[0][x]
+        agreed[x] = rows.winners[0][x] | -<int64_t>(difference != 0)
+    padded[0], agreed[samples] = agreed[0], agreed[samples - 1]
+    for block in range(ceil_div(samples, 64)):
+        open = 0
+        for x in range(min(64 * block + 64, samples) - 1, 64 * block - 1, -1):
+            winner = agreed[x]
+            open += open + ((winner < 0) | (winner != agreed[x - 1]) | (winner != agreed[x + 1]))
+        while open:
+            x = 64 * block + take_lowest(&open)
+            blend_column(rows, count, x, width, columns + x * width)
+    for block in range(ceil_div(outputs, 64)):
+        open = 0
+        for j in range(min(64 * block + 64, outputs) - 1, 64 * block - 1, -1):
+            winners[j] = winner = agreed[firsts[j] - low]
+            open += open + ((winner < 0) | (winner != agreed[seconds[j] - low]))
+        while open:
+            j = 64 * block + take_lowest(&open)
+            first, second = (firsts[j] - low) * width, (seconds[j] - low) * width
+            share = dim.share[rows.start + j] + 0.5 * (first == second)  # no weight may be 0
+            near, far = splat(<real>(1 - share)), splat(share)
+            for i in range(width // lanes):
+                column = columns + i * lanes
+                store(mixed + i * lanes, load(column + first) * near + load(column + second) * far)
+            winners[j] = best_class(mixed, width)
+
+
+cdef inline void vote_labels(
+    const Job* job, const Rows* rows, int count, int64_t* winners
+) noexcept nogil:
+    """The heaviest corner's label nearly always has a majority, which is quick to see."""
+    cdef const Dim* dim = &job.dims[job.ndim - 1]
+    cdef const Py_ssize_t* firsts = dim.first + rows.start
+    cdef const double* shares = dim.share + rows.start
+    # The weight of a column's leading label there, and in the columns after and before it.
+    cdef double support[3 * PIECE]
+    cdef uint64_t open
+    cdef Py_ssize_t outputs = rows.stop - rows.start
+    cdef Py_ssize_t j, x, far, block, low = rows.low, samples = rows.high - low
+    cdef double own, after, before, weight, majority = 0.5 + job.tie
+    cdef int row, heaviest = 0
+    for row in range(count):
+        heaviest = row if rows.weights[row] > rows.weights[heaviest] else heaviest
+    cdef const int64_t* leading = rows.winners[heaviest]
+    for x in range(samples):  # a slot has room for a column on either side
+        own = after = before = 0
+        for row in range(count):
+            weight = rows.weights[row]
+            own += weight if rows.winners[row][x] == leading[x] else 0
+            after += weight if rows.winners[row][x + 1] == leading[x] else 0
+            before += weight if rows.winners[row][x - 1] == leading[x] else 0
+        support[x], support[PIECE + x], support[2 * PIECE + x] = own, after, before
+    for block in range(ceil_div(outputs, 64)):
+        open = 0
+        for j in range(min(64 * block + 64, outputs) - 1, 64 * block - 1, -1):
+            far = shares[j] > 0.5
+            x, weight = firsts[j] - low + far, 0.5 - fabs(shares[j] - 0.5)
+            own, winners[j] = support[x], leading[x]
+            open += open + (own + (support[(1 + far) * PIECE + x] - own) * weight <= majority)
+        while open:
+            j = 64 * block + take_lowest(&open)
+            winners[j] = heaviest_label(job, rows, count, rows.start + j)
 
 
 cdef inline void vote_row(
     const Job* job, const Rows* rows, int count, int64_t* winners, char* spare
 ) noexcept nogil:
-    cdef const Dim* dim = &job.dims[job.ndim - 1]
-    cdef const Py_ssize_t* firsts = dim.first + rows.start
-    cdef const Py_ssize_t* seconds = dim.second + rows.start
-    cdef const int64_t* leading = rows.winners[0] - rows.low
-    cdef int64_t[PIECE] differences
-    cdef uint16_t[PIECE] open
-    cdef int64_t difference, undecided = -1 if job.classes else 0
-    cdef Py_ssize_t x, j, first, second, opened = 0, low = rows.low
-    cdef int row
-    for x in range(rows.high - low):
-        difference = undecided if rows.winners[0][x] < 0 else 0
-        for row in range(1, count):
-            difference |= rows.winners[row][x] ^ rows.winners[0][x]
-        differences[x] = difference
-    for j in range(rows.stop - rows.start):
-        first, second = firsts[j], seconds[j]
-        winners[j], open[opened] = leading[first], j
-        opened += (
-            differences[first - low] | differences[second - low] | (leading[first] ^ leading[second])
-        ) != 0
     if not job.classes:
-        for j in range(opened):
-            winners[open[j]] = heaviest_label(job, rows, count, rows.start + open[j])
+        vote_labels(job, rows, count, winners)
     elif job.in_double:
-        settle_classes(job, rows, count, open, opened, winners, <double*>spare)
+        vote_classes(job, rows, count, winners, <double*>spare)
     else:
-        settle_classes(job, rows, count, open, opened, winners, <float*>spare)
+        vote_classes(job, rows, count, winners, <float*>spare)
 
 
 cdef inline void store_winners(
@@ -296,6 +341,7 @@ cdef Py_ssize_t vote_task(const void* given, Py_ssize_t number, char* cache) noe
     rows.stop = min(rows.start + job.piece, along.size)
     rows.low = min(along.first[rows.start], along.first[rows.stop - 1])
     rows.high = max(along.second[rows.start], along.second[rows.stop - 1]) + 1
+    cdef Py_ssize_t outputs = rows.stop - rows.start
     for j in range(job.slots):
         (<const char**>(cache + j * job.slot_bytes))[0] = NULL
     for plane in range(first_plane, min(first_plane + job.sweep, job.planes)):
@@ -313,9 +359,9 @@ cdef Py_ssize_t vote_task(const void* given, Py_ssize_t number, char* cache) noe
             else:
                 vote_row(job, &rows, rows.count, winners, spare)
             if job.result_size == along.result_step == 1:
-                store_winners(winners, rows.stop - rows.start, target, 1, 1)
+                store_winners(winners, outputs, target, 1, 1)
             else:
-                store_winners(winners, rows.stop - rows.start, target, along.result_step, job.result_size)
+                store_winners(winners, outputs, target, along.result_step, job.result_size)
     return 0
 
 
@@ -323,8 +369,8 @@ cdef class Vote:
     """A vote prepared for one pair of layouts.
 
     `dims` are (size, source step, result step, slots, pairs or None), at least two of them. A task
-    takes `piece` outputs of the last, which read at most `window` samples, `band` of the one before,
-    and `sweep` positions of all the others.
+    takes `piece` outputs of the last, which read at most `window` samples, `band` of the one
+    before, and `sweep` positions of all the others.
     """
 
     MAX_PIECE = PIECE
@@ -358,10 +404,10 @@ cdef class Vote:
         job.classes, job.class_step, job.tie = classes, class_step, tie
         job.format, job.in_double = format_of(source_dtype), work_dtype.itemsize == 8
         job.padded_classes = ceil_div(classes, MAX_LANES) * MAX_LANES
-        job.window = ceil_div(window, MAX_LANES) * MAX_LANES
+        job.window = ceil_div(window + 1, MAX_LANES) * MAX_LANES
         column_bytes = job.padded_classes * work_dtype.itemsize
         job.slot_bytes = CACHE_LINE + job.window * (sizeof(int64_t) + column_bytes)
-        self.scratch_bytes = job.slots * job.slot_bytes + 3 * column_bytes
+        self.scratch_bytes = job.slots * job.slot_bytes + (job.window + 1) * column_bytes
 
     def run(self, cnp.ndarray source, cnp.ndarray result):
         cdef Job job = self.job

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from math import isfinite
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ def work_type(*dtypes: DType) -> DType:
 
 
 def _with_prefilters(resized: Axes, work_dtype: DType) -> list[Axes]:
-    """Put a stage in front for each spline axis, which finds coefficients a little past the edges."""
+    """Put a stage in front for each spline axis, to find its coefficients."""
     reach, stages, last = PREFILTER_REACH[work_dtype.itemsize], [], dict(resized)
     for axis, given in sorted(resized.items()):
         if given.filter == "spline":
@@ -89,6 +89,8 @@ def _with_prefilters(resized: Axes, work_dtype: DType) -> list[Axes]:
             padded, grid = given.length + 2 * margin, IDENTITY.shifted(-margin)
             stages.append({axis: Resampling(given.length, padded, f"prefilter {reach}", grid)})
             last[axis] = replace(given, length=padded, grid=given.grid.shifted(margin))
+    if len(stages) > 1:  # one plane's worth of two passes stays in cache
+        stages[-2:] = [stages[-2] | stages[-1]]
     return [*stages, last]
 
 
@@ -123,9 +125,8 @@ def _scaled(shape: Shape, axes: Shape, scale: Any, rounding: Callable[[float], i
         factor = factor[()] if isinstance(factor, np.ndarray) else factor
         if isinstance(factor, bool) or not isinstance(factor, Real):
             raise TypeError(f"scale on axis {axis} must be a number, got {factor!r}")
-        exact = shape[axis] * float(
-            min(max(factor, -1e300), 1e300) if type(factor) is int else factor
-        )
+        huge = isinstance(factor, Integral) and int(factor).bit_length() > 1000  # for a float
+        exact = shape[axis] * ((-1e300 if factor < 0 else 1e300) if huge else float(factor))
         if not isfinite(exact) or rounding(exact) < 1:
             raise ValueError(
                 f"scale {factor} on axis {axis} turns length {shape[axis]} into {exact}; "

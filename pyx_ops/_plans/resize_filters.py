@@ -1,7 +1,7 @@
 """The filters of a resize: which samples each output takes, and their weights.
 
-A filter is given coordinates as exact numerators over a grid's unit, so a weight that should be zero
-is. It returns a row of ascending taps for each output, and their weights in any scale.
+A filter is given coordinates as exact numerators over a grid's unit, so a weight that should be
+zero is. It returns a row of ascending taps for each output, and their weights in any scale.
 """
 
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class Filter(NamedTuple):
 
 
 def _tent(distance: Array) -> Array:
-    return np.maximum(1 - distance, 0)
+    return np.where(distance < 1, 1 - distance, 0)
 
 
 def _keys(a: float, x: Array) -> Array:

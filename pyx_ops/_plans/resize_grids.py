@@ -38,7 +38,7 @@ class Grid(NamedTuple):
         """Some outputs' coordinates times `unit`, as Python integers where int64 might overflow."""
         largest = abs(self.slope) * (stop + 2) + abs(self.start) + self.unit * (length + 64)
         outputs = np.arange(start, stop).astype(np.int64 if largest < 2**60 else object)
-        return outputs * self.slope + self.start
+        return np.asarray(outputs * self.slope + self.start)
 
 
 IDENTITY = Grid(1, 0, 1)
