@@ -5,7 +5,7 @@ from .crop import run_crop
 from .nearest import run_nearest
 from .pool import run_pool
 from .resize import run_resize
-from .sequence import measure, run_sequence
+from .sequence import measure, run_reduce, run_spread
 from .unpool import run_unpool
 from .vote import run_vote
 
@@ -15,8 +15,9 @@ __all__ = [
     "run_crop",
     "run_nearest",
     "run_pool",
+    "run_reduce",
     "run_resize",
-    "run_sequence",
+    "run_spread",
     "run_unpool",
     "run_vote",
     "to_host",

@@ -59,6 +59,15 @@ template <class To, class From> INLINE To as(From from) {
     return to;
 }
 
+INLINE i64 read_index(const void* indices, i64 at, i32 kind) {
+    if (kind == I64 || kind == U64) return ((const i64*)indices)[at];
+    if (kind == I32) return ((const i32*)indices)[at];
+    if (kind == U32) return ((const u32*)indices)[at];
+    if (kind == I16) return ((const i16*)indices)[at];
+    if (kind == U16) return ((const u16*)indices)[at];
+    return kind == I8 ? i64(((const i8*)indices)[at]) : i64(((const u8*)indices)[at]);
+}
+
 // An unsigned number that orders as the item does. Both zeros are equal, and any NaN is highest.
 // `infinity` is 0 for an integer type, and `sign` is 0 for an unsigned one.
 template <class Key> INLINE Key rank(Key bits, Key sign, Key infinity) {
@@ -139,7 +148,7 @@ struct Resized {
 // Three pooled axes in row-major order. Missing ones come first, with length 1.
 struct Windows {
     struct Axis {
-        Divisor length, stride, dilation;
+        Divisor length, stride, dilation, parts;  // as in _plans/pool.py
         i64 size, kernel, before, span;
         i64 steps[3];
     } axes[3];

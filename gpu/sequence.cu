@@ -1,9 +1,10 @@
-// Rows repeated by sequence length, and the rows of each sequence summed.
+// Rows spread over sequences, and each sequence reduced to a row.
 // Sequence i ends at row ends[i]. Role 0 is axis 0.
 
-// As on the CPU, a sequence of at least two parts is summed a part at a time.
+// As on the CPU, a sequence of at least two parts is reduced a part at a time.
 constexpr int PART = 256;
 
+enum Mode { SUM, MEAN, MAX };
 enum Summary { TOTAL, ABSURD, HAS_LONG };
 
 template <class Index> INLINE Index start_of(const i64* ends, Index sequence) {
@@ -53,19 +54,58 @@ __global__ void repeat(Word* __restrict__ result, const Word* __restrict__ sourc
     });
 }
 
+// Each row divided by its sequence's length. Walk: shares, source.
 template <class Float, class Index>
-INLINE f64 add_rows(const Float* column, Index row_step, Index first, Index stop) {
-    f64 total = 0;
+__global__ void share(Float* __restrict__ shares, const Float* __restrict__ source, Index row_step,
+                      const i64* __restrict__ ends, Walk walk) {
+    each<2, Index>(walk, [&](const Place<Index>& at) {
+        f64 length = f64(ends[at.along[0]] - start_of(ends, at.along[0]));
+        f64 value = as<f64>(source[at.offsets[1] + at.along[0] * row_step]);
+        shares[at.offsets[0]] = as<Float>(value / length);
+    });
+}
+
+// Each item to the row that its index names. Walk: source, result, indices.
+template <class Word, class Index>
+__global__ void route(Word* __restrict__ result, Index row_step, const Word* __restrict__ source,
+                      const void* __restrict__ indices, Index index_step, i32 index_kind,
+                      const i64* __restrict__ ends, i32 writes, i32* strays, Walk walk) {
+    each<2, Index>(walk, [&](const Place<Index>& at) {
+        i64 start = start_of(ends, at.along[0]), end = ends[at.along[0]];
+        i64 row = read_index(indices, at.offsets[2] + at.along[0] * index_step, index_kind);
+        if (start == end ? row != -1 : row < start || row >= end) *strays = 1;
+        else if (writes && row >= 0) result[at.offsets[1] + row * row_step] = source[at.offsets[0]];
+    });
+}
+
+// Float64 is never flushed, so subnormals compare as they do on the CPU.
+struct Reduced {
+    f64 value;
+    i64 row;  // of a maximum
+
+    INLINE void take_maximum(f64 later, i64 its_row) {
+        if (later > value || (later != later && value == value)) *this = {later, its_row};
+    }
+};
+
+template <class Float, class Index>
+INLINE Reduced reduce_rows(i32 mode, const Float* column, Index row_step, Index first, Index stop) {
+    Reduced so_far = {mode == MAX ? as<f64>(column[first * row_step]) : 0, first};
 #pragma unroll 4
-    for (Index row = first; row < stop; ++row) total += as<f64>(column[row * row_step]);
-    return total;
+    for (Index row = first; row < stop; ++row) {
+        f64 value = as<f64>(column[row * row_step]);
+        if (mode == MAX) so_far.take_maximum(value, row);
+        else so_far.value += value;
+    }
+    return so_far;
 }
 
 // Slot q holds the part, if any, that starts in rows [q * PART, (q + 1) * PART).
 // Walk: parts, source.
 template <class Float, class Index>
-__global__ void sum_parts(f64* __restrict__ parts, const Float* __restrict__ source, Index row_step,
-                          const i64* __restrict__ ends, Index sequences, Walk walk) {
+__global__ void reduce_parts(i32 mode, f64* __restrict__ parts, i64* __restrict__ part_rows,
+                             const Float* __restrict__ source, Index row_step,
+                             const i64* __restrict__ ends, Index sequences, Walk walk) {
     each<1, Index>(walk, [&](const Place<Index>& at) {
         Index last_row = at.along[0] * PART + PART - 1;
         Index sequence = holder(ends, last_row, Index(0), sequences - 1);
@@ -73,29 +113,39 @@ __global__ void sum_parts(f64* __restrict__ parts, const Float* __restrict__ sou
         Index first = last_row - (last_row - start) % PART;
         if (end - start < 2 * PART || end - first < PART) return;
         Index stop = end - first < 2 * PART ? end : first + PART;
-        parts[at.offsets[0]] = add_rows(source + at.offsets[1], row_step, first, stop);
+        Reduced part = reduce_rows(mode, source + at.offsets[1], row_step, first, stop);
+        parts[at.offsets[0]] = part.value;
+        if (mode == MAX) part_rows[at.offsets[0]] = part.row;
     });
 }
 
-// Walk: result, source, parts.
+// Walk: values, source, parts, indices.
 template <class Float, class Index>
-__global__ void sum(Float* __restrict__ result, const Float* __restrict__ source, Index row_step,
-                    const f64* __restrict__ parts, Index part_step, const i64* __restrict__ ends,
-                    Walk walk) {
+__global__ void reduce(i32 mode, Float* __restrict__ values, i64* __restrict__ indices,
+                       Index index_step, i32 with_indices, const Float* __restrict__ source,
+                       Index row_step, const f64* __restrict__ parts,
+                       const i64* __restrict__ part_rows, Index part_step, f64 fill,
+                       const i64* __restrict__ ends, Walk walk) {
     each<2, Index>(walk, [&](const Place<Index>& at) {
         Index start = start_of(ends, at.along[0]), end = ends[at.along[0]];
-        f64 total = 0, lost = 0;
-        if (end - start < 2 * PART) {
-            total = add_rows(source + at.offsets[1], row_step, start, end);
-        } else {
-            for (Index part = 0; part < (end - start) / PART; ++part) {
-                f64 value = parts[at.offsets[2] + (start / PART + part) * part_step];
-                f64 after = total + value, kept = after - total;
-                lost += (total - (after - kept)) + (value - kept);
+        Index slot = at.offsets[2] + start / PART * part_step, count = (end - start) / PART;
+        Reduced all = {fill, -1};
+        if (count >= 2 && mode == MAX) {
+            all = {parts[slot], part_rows[slot]};
+            for (; count; --count, slot += part_step) all.take_maximum(parts[slot], part_rows[slot]);
+        } else if (count >= 2) {
+            f64 total = 0, lost = 0;
+            for (; count; --count, slot += part_step) {
+                f64 after = total + parts[slot], kept = after - total;
+                lost += (total - (after - kept)) + (parts[slot] - kept);
                 total = after;
             }
-            total += lost == lost ? lost : 0;  // NaN once the total is infinite
+            all.value = total + (lost == lost ? lost : 0);  // NaN once the total is infinite
+        } else if (start < end) {
+            all = reduce_rows(mode, source + at.offsets[1], row_step, start, end);
         }
-        result[at.offsets[0]] = as<Float>(total);
+        if (mode == MEAN && start < end) all.value /= f64(end - start);
+        values[at.offsets[0]] = as<Float>(all.value);
+        if (with_indices) indices[at.offsets[3] + at.along[0] * index_step] = all.row;
     });
 }

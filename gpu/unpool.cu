@@ -5,15 +5,6 @@
 enum Operation { CHECK, PLACE, ADD, TAKE };
 enum Fault { OUT_OF_RANGE, OUTSIDE_WINDOW };
 
-INLINE i64 read_index(const void* indices, i64 at, i32 kind) {
-    if (kind == I64 || kind == U64) return ((const i64*)indices)[at];
-    if (kind == I32) return ((const i32*)indices)[at];
-    if (kind == U32) return ((const u32*)indices)[at];
-    if (kind == I16) return ((const i16*)indices)[at];
-    if (kind == U16) return ((const u16*)indices)[at];
-    return kind == I8 ? i64(((const i8*)indices)[at]) : i64(((const u8*)indices)[at]);
-}
-
 INLINE i64 cell_count(const Windows& windows) {
     const Windows::Axis* axes = windows.axes;
     return axes[0].length.value * axes[1].length.value * axes[2].length.value;
@@ -70,8 +61,11 @@ __global__ void unpool(i32 operation, Word* pooled, const void* __restrict__ ind
         for (int i = 0; i < 3; ++i) {
             const Windows::Axis& axis = windows.axes[i];
             Index padded = coordinates[i] + Index(axis.before), past = padded - Index(axis.span);
-            low[i] = (past < 0 ? 0 : axis.stride.into(past) + 1) - at.along[i];
-            high[i] = lesser(axis.stride.into(padded), Index(axis.size) - 1) - at.along[i];
+            auto last_begun = [&](Index cell) {
+                return axis.stride.into((cell + 1) * Index(axis.parts.value) - 1);
+            };
+            low[i] = (past < 0 ? 0 : last_begun(past) + 1) - at.along[i];
+            high[i] = lesser(last_begun(padded), Index(axis.size) - 1) - at.along[i];
             in_window &= low[i] <= 0 && 0 <= high[i];
         }
         if (!in_window) return void(faults[OUTSIDE_WINDOW] = 1);

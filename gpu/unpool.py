@@ -59,7 +59,7 @@ def run_unpool(plan: UnpoolPlan, source: Any, indices: Any, out: Any) -> Any:
     with source.device:
         result = target(layout_like(source, plan.shape, plan.dtype), out, source, indices)
         pooled, full = (result, source) if plan.operation == "take" else (source, result)
-        rivals = prod(min(-(-w.span // w.stride), w.size) for w in plan.windows.values())
+        rivals = prod(w.overlap for w in plan.windows.values())
         in_windows = rivals <= MAX_RIVALS
         if result is out or not in_windows:
             in_windows &= _by_windows(plan, "check", pooled, indices, full)

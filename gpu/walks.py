@@ -144,13 +144,15 @@ def pooled_walk(
         Dim.whole(shape[a], (pooled[a], indices[a], 0 if a in roles else full[a]), roles.get(a, -1))
         for a in order
     ]
-    extents = (w.length + w.before + w.span + w.size * w.stride for w in windows.values())
+    extents = (
+        (w.length + w.before + w.span) * w.parts + w.size * w.stride for w in windows.values()
+    )
     found = walk(dims, prod(full_shape), reach(full_shape, full), *extents)
     described = [(Windows(1, 1, 1, 1, 0, 1), (0, 0, 0))] * missing
     described += [(w, (pooled[a], indices[a], full[a])) for a, w in windows.items()]
     fields: list[int] = []
     for w, axis_steps in described:
-        for value in w.length, w.stride, w.dilation:
+        for value in w.length, w.stride, w.dilation, w.parts:
             fields += divisor(value, found.bits)
         fields += w.size, w.kernel, w.before, w.span, *axis_steps
     return found, struct(fields)

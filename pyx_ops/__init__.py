@@ -13,7 +13,13 @@ from pyx_ops import testing
 from pyx_ops._config import __version__, show_config
 from pyx_ops._lod import LoDTensor
 from pyx_ops._ops.crop import crop, crop_backward
-from pyx_ops._ops.pool import max_pool, max_pool_backward
+from pyx_ops._ops.crop_offset import Layer, crop_offset
+from pyx_ops._ops.pool import (
+    adaptive_max_pool,
+    adaptive_max_pool_backward,
+    max_pool,
+    max_pool_backward,
+)
 from pyx_ops._ops.resize import (
     resize,
     resize_affine,
@@ -21,16 +27,25 @@ from pyx_ops._ops.resize import (
     trilinear_interp,
     trilinear_interp_backward,
 )
-from pyx_ops._ops.sequence import sequence_expand_as, sequence_expand_as_backward
+from pyx_ops._ops.sequence import (
+    sequence_expand_as,
+    sequence_expand_as_backward,
+    sequence_pool,
+    sequence_pool_backward,
+)
 from pyx_ops._ops.unpool import max_unpool, max_unpool_backward
 from pyx_ops._ops.vote import resize_argmax, resize_labels
 from pyx_ops._threads import get_num_threads, set_num_threads
 
 __all__ = [
+    "Layer",
     "LoDTensor",
     "__version__",
+    "adaptive_max_pool",
+    "adaptive_max_pool_backward",
     "crop",
     "crop_backward",
+    "crop_offset",
     "get_num_threads",
     "max_pool",
     "max_pool_backward",
@@ -43,6 +58,8 @@ __all__ = [
     "resize_labels",
     "sequence_expand_as",
     "sequence_expand_as_backward",
+    "sequence_pool",
+    "sequence_pool_backward",
     "set_num_threads",
     "show_config",
     "testing",

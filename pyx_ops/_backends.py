@@ -32,9 +32,13 @@ class Backend(Protocol):
         self, plan: UnpoolPlan, source: Array, indices: Array, out: Array | None
     ) -> Array: ...
 
-    def run_sequence(
-        self, plan: SequencePlan, source: Array, sequences: Any, out: Array | None
+    def run_spread(
+        self, plan: SequencePlan, source: Array, sequences: Any, indices: Any, out: Array | None
     ) -> Array: ...
+
+    def run_reduce(
+        self, plan: SequencePlan, source: Array, sequences: Any, out: Any, indices_out: Any
+    ) -> tuple[Array, Any]: ...
 
 
 def dispatch(value: Any, name: str) -> tuple[Backend, Array]:

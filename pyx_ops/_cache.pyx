@@ -31,8 +31,10 @@ cdef object freeze(value, int depth):
         return value
     if kind is tuple or kind is list:
         return freeze_items(tuple(value), depth + 1) if depth < MAX_NESTING else UNCACHEABLE
-    if kind is bool or kind is float or kind is type or isinstance(value, (cnp.dtype, cnp.number)):
+    if kind is bool or kind is type or isinstance(value, (cnp.dtype, cnp.integer)):
         return kind, value
+    if kind is float or isinstance(value, cnp.floating):  # -0.0 is not 0.0, and NaN is itself
+        return kind, value.hex() if kind is float else value.tobytes()
     if kind is cnp.ndarray and value.size <= MAX_ARRAY_SIZE and value.dtype.kind in "iuf":
         return kind, value.dtype, value.shape, value.tobytes()
     return UNCACHEABLE

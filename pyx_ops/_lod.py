@@ -166,11 +166,15 @@ def only_level(batch: LoDTensor, name: str) -> Array:
     return batch._lengths[0]
 
 
-def with_data(batch: LoDTensor, data: Array) -> LoDTensor:
-    """Give the structure of `batch`, which was checked before, to as many other rows."""
+def last_level(batch: LoDTensor) -> Array:
+    return batch._lengths[-1]
+
+
+def with_levels(batch: LoDTensor, stop: int | None, data: Array) -> Any:
+    """Put the levels ``[:stop]`` of `batch`, which were checked before, over rows that fit them."""
     twin = object.__new__(LoDTensor)
-    twin._data, twin._lengths, twin._offsets = data, batch._lengths, batch._offsets
-    return twin
+    twin._data, twin._lengths, twin._offsets = data, batch._lengths[:stop], batch._offsets[:stop]
+    return twin if twin._lengths else data
 
 
 LoDTensor.__module__ = "pyx_ops"  # pickles name the public place

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyx_ops._backends import dispatch, on_host
-from pyx_ops._lod import LoDTensor, with_data
+from pyx_ops._lod import LoDTensor, with_levels
 from pyx_ops._types import Array, Shape
 
 __all__ = ["check_grad", "check_output"]
@@ -113,7 +113,9 @@ class _Differences:
         moved = self.point.copy()
         moved.reshape(-1)[part] += change
         given = self.like_x(moved)
-        result = self.forward(with_data(self.x, given) if isinstance(self.x, LoDTensor) else given)
+        result = self.forward(
+            with_levels(self.x, None, given) if isinstance(self.x, LoDTensor) else given
+        )
         return _real(result, "forward's result").copy()
 
     def _change(self, part: Any, step: Any) -> Array:

@@ -4,8 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyx_ops import _cache
+from pyx_ops._cpu import pool_methods
 from tests import reference
-from tests.arrays import pick, random_axes, random_shape
+from tests.arrays import (
+    FLOATS,
+    INTEGERS,
+    pick,
+    random_axes,
+    random_shape,
+    random_values,
+    with_specials,
+)
+
+RANKED_METHODS = pool_methods.methods
 
 
 class Pooling(NamedTuple):
@@ -43,3 +55,18 @@ def valid_pooling(rng, most_items=3000):
     while not (pooling := random_pooling(rng, most_items)).valid:
         pass
     return pooling
+
+
+def values_to_pool(rng, shape):
+    x = random_values(rng, shape, pick(rng, ["?", *INTEGERS, *FLOATS, *FLOATS, "f4", "f4"]))
+    x = rng.choice(x.ravel()[:3], x.shape) if rng.random() < 0.3 else x  # ties
+    if x.dtype.kind == "f" and rng.random() < 0.15:  # only the first zero's sign is right
+        return rng.choice(np.array([0.0, -0.0, -1, -np.inf], x.dtype), shape)
+    return with_specials(rng, x, pick(rng, [0, 0, 0.001, 0.02, 1]))
+
+
+def any_method(rng, monkeypatch):
+    """Make the CPU choose among its ways to pool at random, and cut its work finely."""
+    _cache.clear()
+    monkeypatch.setattr(pool_methods, "methods", lambda *a: [pick(rng, RANKED_METHODS(*a))])
+    monkeypatch.setattr(pool_methods, "LINE_COLUMNS", pick(rng, [16, 2048]))

@@ -52,6 +52,10 @@ def windows(length, kernel, stride, padding, dilation, ceil_mode):
     ]
 
 
+def adaptive_windows(length, size):
+    return [range(j * length // size, -(-(j + 1) * length // size)) for j in range(size)]
+
+
 def _flattened(x, axes):
     """View as (others, cells of `axes`), and give the function that restores such a view."""
     axes = sorted(axis % x.ndim for axis in axes)
@@ -106,6 +110,17 @@ def sequence_sums(grad, lengths):
     """In long double, unrounded."""
     pieces = np.split(grad.astype(np.longdouble), np.cumsum(lengths))[: len(lengths)]
     return np.array([piece.sum(axis=0) for piece in pieces]).reshape(len(lengths), *grad.shape[1:])
+
+
+def sequence_maxima(x, lengths, fill):
+    values = np.full((len(lengths), *x.shape[1:]), fill, x.dtype)
+    indices = np.full(values.shape, -1)
+    ends = np.cumsum(lengths)
+    for number in np.flatnonzero(lengths):
+        start = ends[number] - lengths[number]
+        rows = start + x[start : ends[number]].argmax(axis=0, keepdims=True)
+        values[number], indices[number] = np.take_along_axis(x, rows, 0)[0], rows[0]
+    return values, indices
 
 
 def crop(x, shape, offsets, fill):

@@ -2,16 +2,19 @@
 
 import os
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import pyx_ops
-from pyx_ops import LoDTensor, _cache, _kernels
+from pyx_ops import LoDTensor, _cache
 from pyx_ops.testing import check_grad, check_output
 from tests.arrays import assert_same_bits, random_values
 from tests.cuda.device import is_emulated, load_cupy
 from tests.needs import need_module
+
+GPU = Path(__file__).parents[1] / "gpu"
 
 
 @pytest.fixture
@@ -28,7 +31,7 @@ def emulator(cupy):
     return cupy.state
 
 
-@pytest.mark.parametrize("file", [f"{family}.cu" for family in _kernels.FAMILIES])
+@pytest.mark.parametrize("file", sorted(path.name for path in GPU.glob("*.cu")))
 def test_nvrtc_compiles_every_instance_without_flushing_subnormals(cupy, file):
     nvrtc, kernels = need_module("cuda.bindings.nvrtc"), import_module("pyx_ops.gpu.kernels")
 

@@ -5,27 +5,24 @@ from pyx_ops.testing import check_grad, check_output
 from tests import reference
 from tests.arrays import (
     FLOATS,
-    INTEGERS,
     assert_adjoint,
     assert_same_bits,
     awkward,
     cases,
     pick,
     random_values,
-    with_specials,
 )
-from tests.poolings import random_pooling, valid_pooling
+from tests.poolings import any_method, random_pooling, valid_pooling, values_to_pool
 
 nan, inf = np.nan, np.inf
 
 
 @pytest.mark.parametrize(("count", "most_items"), [(500, 2000), (8, 100_000)])
-def test_matches_the_reference_in_any_layout_and_type(ops, count, most_items):
+def test_matches_the_reference_in_any_layout_and_type(ops, monkeypatch, count, most_items):
     for rng in cases(count):
         pooling = random_pooling(rng, most_items)
-        x = random_values(rng, pooling.shape, pick(rng, ["?", *INTEGERS, *FLOATS, "f4", "f4"]))
-        x = rng.choice(x.ravel()[:3], x.shape) if rng.random() < 0.3 else x  # ties
-        x = with_specials(rng, x, pick(rng, [0, 0.02, 1]))
+        any_method(rng, monkeypatch)
+        x = values_to_pool(rng, pooling.shape)
         if not pooling.valid:
             with pytest.raises(ValueError, match=r"no window fits|only padding"):
                 ops.max_pool(x, **pooling.options)

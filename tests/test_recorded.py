@@ -17,12 +17,9 @@ def decoded(value):
 
 LINES = (Path(__file__).parent / "data/recorded.jsonl").read_text().splitlines()
 RECORDS = [json.loads(line, object_hook=decoded) for line in LINES]
-NOT_OFFERED = ("adaptive_max_pool", "sequence_pool")
 
 
-@pytest.mark.parametrize(
-    "record", [r for r in RECORDS if not r["call"].startswith(NOT_OFFERED)], ids=lambda r: r["call"]
-)
+@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record["call"])
 def test_recorded(ops, record):
     got = getattr(ops, record["call"])(*record["args"], **record["kwargs"])
     got = got if isinstance(got, tuple) else (got,)

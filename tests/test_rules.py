@@ -23,6 +23,14 @@ def calls(ops, shape):
         "max_pool_backward": lambda x, **k: ops.max_pool_backward(
             x, own_cell, doubled, (2, 2), **k
         ),
+        "adaptive_max_pool": lambda x, **k: ops.adaptive_max_pool(x, (3, 4), **k),
+        "adaptive_max_pool_backward": lambda x, **k: ops.adaptive_max_pool_backward(
+            x, own_cell, doubled, (max(height, 1), width), **k
+        ),
+        "sequence_pool": lambda x, **k: ops.sequence_pool(x, swap, mode="max", **k),
+        "sequence_pool_backward": lambda x, **k: ops.sequence_pool_backward(
+            x, swap, mode="mean", **k
+        ),
         "max_unpool": lambda x, **k: ops.max_unpool(x, own_cell, (2, 2), **k),
         "max_unpool_backward": lambda x, **k: ops.max_unpool_backward(x, same_cell, (1, 1), **k),
         "crop": lambda x, **k: ops.crop(x, (4, 6), -1, fill=0, **k),

@@ -13,6 +13,7 @@ def results(x, lengths):
     pooling = {"kernel_size": 3, "stride": 2, "padding": 1, "axes": spatial}
     values, indices = pyx_ops.max_pool(x, **pooling, return_indices=True)
     yield from (values, indices)
+    yield from pyx_ops.adaptive_max_pool(x, (3, 1, 7), return_indices=True)
     yield pyx_ops.resize(x, (67, 31, 90), axes=spatial)
     yield pyx_ops.resize(x, (67, 31, 90), axes=spatial, mode=("spline", "area", "nearest"))
     yield pyx_ops.resize(x, (67, 31, 90), axes=spatial, mode="nearest")
@@ -22,6 +23,8 @@ def results(x, lengths):
     yield pyx_ops.crop(x, (40, 70, 50), (1, -3, 2), axes=spatial, fill=1)
     yield pyx_ops.sequence_expand_as(x.ravel()[: len(lengths)], lengths)
     if x.dtype.kind == "f":
+        for mode in "mean", "max":
+            yield pyx_ops.sequence_pool(x.ravel()[: lengths.sum()], lengths, mode=mode)
         yield pyx_ops.resize_backward(x, (2, 20, 77, 25))
         yield pyx_ops.max_pool_backward(values, indices, x.shape, **pooling)
         yield pyx_ops.max_unpool_backward(x, indices, **pooling)

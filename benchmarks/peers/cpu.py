@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.peers import others, pytorch
+from benchmarks.peers import others
 from benchmarks.peers.rows import Row, rows
 from benchmarks.peers.timing import Result, best_medians, check_agreement
 from benchmarks.suite.workload import Call, Runner, arrays_of
@@ -35,8 +35,7 @@ def floor(call: Call) -> Runner:
 
 def measure(row: Row, rounds: int) -> Result:
     call = row.build()
-    prepared = {name: peer(call) for name, peer in others.PEERS.items()}
-    peers = {k: v for k, v in ({"PyTorch": pytorch.prepare(call)} | prepared).items() if v}
+    peers = {name: runner for name, peer in others.PEERS.items() if (runner := peer(call))}
     for name, runner in peers.items():
         check_agreement(call, arrays_of(call())[0], name, np.asarray(arrays_of(runner())[0]))
     times = best_medians({"ours": call.bound(), "floor": floor(call), **peers}, rounds)

@@ -44,6 +44,10 @@ def rows() -> Iterator[Row]:
     for group, ragged in ("expand", sequence.forward), ("expand backward", sequence.backward):
         for count, width in (100_000, 128), (10_000_000, 1):
             yield Row(group, f"{count:,} rows of {width}", partial(ragged, count, width), 1)
+    for shape, size in ((128, 64, 100, 100), (7, 7)), ((1024, 2048, 7, 7), (1, 1)):
+        yield Row("adaptive pool", f"{shape} to {size}", partial(pool.adaptive, shape, size), 1)
+    for mode in "mean", "max":
+        yield Row("sequence pool", mode, partial(sequence.pool, 100_000, 16, 128, mode), 1)
     yield Row(
         "argmax", "32 smooth classes", partial(vote.argmax, (32, 160, 160, 160), (300, 300, 300)), 5
     )

@@ -1,6 +1,7 @@
 """The peers other than PyTorch. Each returns None for a call that it cannot do."""
 
 from collections.abc import Iterable
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,6 +13,7 @@ from onnx import helper, numpy_helper
 from scipy import ndimage
 
 import pyx_ops
+from benchmarks.peers import pytorch
 from benchmarks.suite.workload import Call, Runner
 
 
@@ -127,6 +129,13 @@ def numpy(call: Call) -> Runner | None:
     x = call.args[0]
     if call.function == "sequence_expand_as":
         return lambda: np.repeat(x, call.args[1], axis=0)
+    if call.function == "sequence_pool":
+        lengths, mode = call.args[1], call.kwargs["mode"]
+        reduce = partial((np.maximum if mode == "max" else np.add).reduceat, x)
+        starts, counts = np.cumsum(lengths) - lengths, lengths[:, None].astype(x.dtype)
+        return lambda: reduce(starts) / counts if mode == "mean" else reduce(starts)
+    if call.function == "adaptive_max_pool" and set(call.args[1]) == {1} and not call.kwargs:
+        return lambda: x.max(axis=tuple(range(-len(call.args[1]), 0)), keepdims=True)
     if call.function == "crop":
         window = (..., *(slice(a, a + n) for n, a in zip(*call.args[1:], strict=True)))
         return lambda: x[window].copy(order="K")
@@ -134,6 +143,8 @@ def numpy(call: Call) -> Runner | None:
 
 
 PEERS = {
+    "PyTorch": pytorch.prepare,
+    "segment_reduce": pytorch.segment_reduce,
     "ONNX Runtime": onnx_runtime,
     "OpenVINO": open_vino,
     "volresample": vol_resample,

@@ -47,13 +47,28 @@ def max_pool(x: Any, kernel: Any, *window: int, return_indices: bool = False, **
     return lambda: pool(x, kernel, *window, return_indices=return_indices)
 
 
-def max_pool_backward(grad: Any, indices: Any, shape: Any, *window: Any) -> Runner:
+def _input_for(grad: Any, shape: Any) -> Any:
     last = torch.channels_last if len(shape) == 4 else torch.channels_last_3d
-    layout = torch.contiguous_format if grad.is_contiguous() else last
-    x = torch.empty(shape, dtype=grad.dtype, device=grad.device, memory_format=layout)
+    layout = last if grad.stride(1) < grad.stride(-1) else torch.contiguous_format
+    return torch.empty(shape, dtype=grad.dtype, device=grad.device, memory_format=layout)
+
+
+def max_pool_backward(grad: Any, indices: Any, shape: Any, *window: Any) -> Runner:
+    x = _input_for(grad, shape)
     kernel = getattr(torch.ops.aten, f"max_pool{len(window[0])}d_with_indices_backward")
     options = (*_window(*window), [1] * len(window[0]), False)
     return lambda: kernel(grad, x, *options, indices)
+
+
+def adaptive_max_pool(x: Any, size: Any, return_indices: bool = False, **_: Any) -> Runner:
+    pool, x = getattr(functional, f"adaptive_max_pool{len(size)}d"), _batched(x, len(size))
+    return lambda: pool(x, size, return_indices=return_indices)
+
+
+def adaptive_max_pool_backward(grad: Any, indices: Any, shape: Any, size: Any) -> Runner:
+    kernel = getattr(torch.ops.aten, f"adaptive_max_pool{len(size)}d_backward")
+    x = _input_for(grad, shape)
+    return lambda: kernel(grad, x, indices)
 
 
 def max_unpool(x: Any, indices: Any, kernel: Any, *window: int, size: Any) -> Runner:
@@ -71,9 +86,28 @@ def sequence_expand_as(x: Any, lengths: Any) -> Runner:
     return lambda: torch.repeat_interleave(x, lengths, dim=0)
 
 
-def sequence_expand_as_backward(grad: Any, lengths: Any) -> Runner:
-    rows, starts = torch.arange(len(grad), device=grad.device), lengths.cumsum(0) - lengths
-    return lambda: functional.embedding_bag(rows, grad, starts, mode="sum")
+def sequence_pool(x: Any, lengths: Any, mode: str = "sum") -> Runner:
+    rows, starts = torch.arange(len(x), device=x.device), lengths.cumsum(0) - lengths
+    return lambda: functional.embedding_bag(rows, x, starts, mode=mode)
+
+
+sequence_expand_as_backward = sequence_pool
+
+
+def sequence_pool_backward(grad: Any, lengths: Any, mode: str, indices: Any = None) -> Runner:
+    """These plain forms are quicker than autograd through `segment_reduce` or `embedding_bag`."""
+    shape = int(lengths.sum()), *grad.shape[1:]
+    if mode == "max":
+        return lambda: grad.new_zeros(shape).scatter_(0, indices, grad)
+    repeat = partial(torch.repeat_interleave, repeats=lengths, dim=0, output_size=shape[0])
+    return lambda: repeat(grad / lengths[:, None] if mode == "mean" else grad)
+
+
+def segment_reduce(call: Call) -> Runner | None:
+    if call.function != "sequence_pool":
+        return None
+    x, lengths = call.moved(torch.from_dlpack).args
+    return lambda: torch.segment_reduce(x, call.kwargs["mode"], lengths=lengths, unsafe=True)
 
 
 def crop(x: Any, size: Any, offset: Any) -> Runner:
@@ -90,4 +124,5 @@ def crop_backward(grad: Any, shape: Any, offset: Any) -> Runner:
 
 def prepare(call: Call) -> Runner | None:
     function = globals().get(call.function)
-    return function(*call.moved(torch.from_dlpack).args, **call.kwargs) if function else None
+    call = call.moved(torch.from_dlpack)
+    return function(*call.args, **call.kwargs) if function else None

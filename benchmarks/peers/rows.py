@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from benchmarks.suite import crop, pool, resize, sequence, unpool, vote
@@ -41,6 +42,39 @@ POOLINGS = [  # shape, window, layout, and the target with indices
     ((32, 64, 112, 112), ((3, 3), 2, 1), "last", 2),
 ]
 EXPANSIONS = [(50_000, 128, 2), (200_000, 16, 2), (2_000_000, 1, 4)]
+ADAPTIVE_POOLINGS = [
+    ((32, 64, 100, 100), (7, 7), "C"),
+    ((2, 32, 64, 64, 64), (5, 5, 5), "C"),
+    ((32, 256, 28, 28), (10, 10), "last"),
+    ((128, 2048, 7, 7), (1, 1), "C"),
+    ((128, 2048, 7, 7), (1, 1), "last"),
+    ((1, 1, 256, 256, 256), (1, 1, 1), "C"),
+]
+BATCHES = [  # sequences, the longest, and the width of a row
+    (2_000_000, 16, 1),
+    (200_000, 16, 16),
+    (25_000, 16, 128),
+    (10, 4_000_000, 1),
+    (10, 40_000, 128),
+]
+
+
+def _adaptive_and_sequence_pooling() -> Iterator[Row]:
+    for group, build in (
+        ("adaptive pool", pool.adaptive),
+        ("adaptive, values", pool.adaptive_values),
+        ("adaptive backward", pool.adaptive_backward),
+    ):
+        for shape, size, layout in ADAPTIVE_POOLINGS:
+            name = f"{_dims(shape)} to {_dims(size)}{_notes('float32', layout)}"
+            yield Row(group, name, partial(build, shape, size, layout=layout), 2)
+    for group, ragged, modes in (
+        ("sequence pool", sequence.pool, ("sum", "mean", "max")),
+        ("sequence backward", sequence.pool_backward, ("mean", "max")),  # a sum's is expand
+    ):
+        for mode, (count, longest, width) in product(modes, BATCHES):
+            name = f"{mode}, {count:,} of up to {longest:,} rows of {width}"
+            yield Row(group, name, partial(ragged, count, longest, width, mode), 2)
 
 
 def _volumes_and_images() -> Iterator[Row]:
@@ -98,6 +132,7 @@ def rows() -> Iterator[Row]:
         yield Row(
             group, "8x64x280x280 to 200x200", partial(build, (8, 64, 280, 280), (200, 200)), 2
         )
+    yield from _adaptive_and_sequence_pooling()
     yield from _volumes_and_images()
     small = (1, 4, 8, 8), ((2, 2), 2, 0)
     for name, call, tiny_target in (

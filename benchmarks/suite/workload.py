@@ -27,11 +27,12 @@ class Call:
     def moved(self, move: Callable[[Any], Any]) -> "Call":
         """The same call on each array's copy, such as on a GPU."""
         args = tuple(move(value) if hasattr(value, "nbytes") else value for value in self.args)
-        return Call(self.function, args, self.kwargs)
+        kwargs = {k: move(v) if hasattr(v, "nbytes") else v for k, v in self.kwargs.items()}
+        return Call(self.function, args, kwargs)
 
     @property
     def inputs(self) -> list[Any]:
-        return [value for value in self.args if hasattr(value, "nbytes")]
+        return [value for value in (*self.args, *self.kwargs.values()) if hasattr(value, "nbytes")]
 
 
 def arrays_of(result: Any) -> tuple[Any, ...]:

@@ -1,65 +1,95 @@
 """Max pooling on the CPU."""
 
-from math import prod
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
+from pyx_ops._cpu import pool_methods
 from pyx_ops._cpu.arrays import delivered, made_dense, target
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
-from pyx_ops._plans.pool import MAX_POOLED_AXES, PoolPlan, Windows
+from pyx_ops._plans.pool import PoolPlan
 from pyx_ops._types import Array, DType, Shape
+
+# A task takes whole windows, so one that would read more than this is cut up.
+MAX_TASK_BYTES = 1 << 21
+MIN_CELLS = 256  # in a piece of a window
 
 
 class _Prepared(NamedTuple):
     values: Layout
     indices: Layout | None
     source_is_dense: bool
-    kernel: "_kernels.pool.Pool | None"  # None for an empty result
+    kernel: "_kernels.pool.Pool | _kernels.pool_lines.PoolLines | None"
+    subdivided: PoolPlan | None
+
+    @property
+    def nbytes(self) -> int:
+        return getattr(self.kernel, "nbytes", 0)
 
 
-def _kernel(plan: PoolPlan, source: Layout) -> "_kernels.pool.Pool":
-    axes = tuple(plan.windows)
-    groups = list(layout.groups(source.shape, source.order, axes))
-    channels = 1 if groups[-1].operated else groups.pop().length
-    missing = MAX_POOLED_AXES - len(axes)
-    dims = [(1, 1, 1, 1, 0, 1, 0, 0)] * missing
-    dim_of = {}
-    for axis, length, pooled in groups:
-        dim_of[axis] = len(dims)
-        windows = plan.windows[axis] if pooled else Windows(length, length, 1, 1, 0, 1)
-        index_step = prod(source.shape[inner] for inner in axes if inner > axis) if pooled else 0
-        dims.append((*windows, source.strides[axis] // source.dtype.itemsize, index_step))
-    pooled_dims = [*range(missing), *(dim_of[axis] for axis in axes)]
-    return _kernels.pool.Pool(dims, pooled_dims, channels, source.dtype)
+def _subdivided(plan: PoolPlan, source: Layout, method: pool_methods.Method) -> PoolPlan | None:
+    """Cut the windows on the outermost axis that has long ones."""
+    tasks = method.least_task * source.dtype.itemsize // MAX_TASK_BYTES
+    wanted = min(tasks, plan.cells // MIN_CELLS)
+    for axis in source.order:
+        if (windows := plan.windows.get(axis)) and windows.is_adaptive:
+            pieces = min(wanted, windows.length // windows.size // 2)
+            if pieces > 1:
+                return plan.subdivided({axis: pieces})
+    return None
 
 
 @cached
 def _prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prepared:
     values = layout.like(shape, strides, dtype.itemsize, plan.shape, plan.dtype)
     source = layout.dense(shape, dtype, values.order)
-    return _Prepared(
-        values,
+    indices = (
         None
         if plan.index_dtype is None
-        else layout.dense(plan.shape, plan.index_dtype, values.order),
-        source.matches(strides),
-        None if 0 in shape else _kernel(plan, source),
+        else layout.dense(plan.shape, plan.index_dtype, values.order)
     )
+    prepared = _Prepared(values, indices, source.matches(strides), None, None)
+    if 0 in shape:
+        return prepared
+    method = pool_methods.methods(plan, source)[0]
+    if isinstance(method, pool_methods.Blocks):
+        prepared = prepared._replace(kernel=_kernels.pool.Pool(*method, dtype))
+    else:
+        prepared = prepared._replace(kernel=_kernels.pool_lines.PoolLines(method, dtype))
+    return prepared._replace(subdivided=_subdivided(plan, source, method))
+
+
+def _join(pieces: Array, places: Array, values: Array, indices: Array | None) -> None:
+    """Of each window's pieces, take the maximum with the lowest index."""
+    axis = next(a for a, length in enumerate(values.shape) if length != pieces.shape[a])
+    shape = (*values.shape[: axis + 1], -1, *values.shape[axis + 1 :])
+    pieces, places, axis = pieces.reshape(shape), places.reshape(shape), axis + 1
+    with np.errstate(invalid="ignore"):
+        tied = (pieces == pieces.max(axis, keepdims=True)) | (pieces != pieces)
+    first = np.where(tied, places.astype(np.int64), np.iinfo(np.int64).max).argmin(
+        axis, keepdims=True
+    )
+    values[...] = np.take_along_axis(pieces, first, axis).squeeze(axis)
+    if indices is not None:
+        indices[...] = np.take_along_axis(places, first, axis).squeeze(axis)
 
 
 def run_pool(
     plan: PoolPlan, source: Array, out: Array | None, indices_out: Array | None
 ) -> tuple[Array, Any]:
     """Return the values, and the indices or None."""
-    wanted, wanted_indices, source_is_dense, kernel = _prepare(
+    wanted, wanted_indices, source_is_dense, kernel, subdivided = _prepare(
         plan, source.shape, source.strides, source.dtype
     )
     values = target(wanted, out, source)
     indices = (
         None if wanted_indices is None else target(wanted_indices, indices_out, source, values)
     )
-    if kernel is not None:
+    if subdivided is not None:
+        _join(*run_pool(subdivided, source, None, None), values, indices)
+    elif kernel is not None:
         kernel.run(source if source_is_dense else made_dense(source, wanted.order), values, indices)
     return delivered(values, out), None if indices is None else delivered(indices, indices_out)

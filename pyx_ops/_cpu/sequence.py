@@ -1,18 +1,19 @@
-"""sequence_expand_as and its gradient on the CPU."""
+"""Expanding and pooling sequences on the CPU."""
 
 from math import prod
+from typing import Any
 
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, made_dense, target
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
-from pyx_ops._plans.sequence import SequencePlan, checked_lengths, exact_total
+from pyx_ops._plans.sequence import INDEX_TYPE, SequencePlan, checked_lengths, exact_total, fault
 from pyx_ops._types import Array, Shape
 
 
 def measure(lengths: Array, name: str) -> tuple["_kernels.sequence.Sequences", int, int]:
-    """Return what `run_sequence` needs to know of the lengths, their number and their sum."""
+    """Return what the kernels need to know of the lengths, their number and their sum."""
     lengths = checked_lengths(lengths, name)
     sequences = _kernels.sequence.Sequences(lengths)
     total = sequences.rows if sequences.rows >= 0 else exact_total(lengths, name)
@@ -26,12 +27,39 @@ def _prepare(plan: SequencePlan, shape: Shape, strides: Shape) -> tuple[Layout, 
     return result, layout.is_dense(shape, strides, plan.dtype.itemsize, result.order), width
 
 
-def run_sequence(
-    plan: SequencePlan, source: Array, sequences: "_kernels.sequence.Sequences", out: Array | None
+def run_spread(
+    plan: SequencePlan,
+    source: Array,
+    sequences: "_kernels.sequence.Sequences",
+    indices: Array | None,
+    out: Array | None,
 ) -> Array:
     wanted, dense, width = _prepare(plan, source.shape, source.strides)
-    result = target(wanted, out, source, sequences.lengths)
-    if result.size:
-        run = sequences.sum if plan.sums else sequences.repeat
-        run(source if dense else made_dense(source, wanted.order), result, width)
-    return delivered(result, out, moved_from=None if plan.sums else source)
+    result = target(wanted, out, source, sequences.lengths, indices)
+    if result.size or (indices is not None and indices.size):
+        rows = source if dense else made_dense(source, wanted.order)
+        places = None if indices is None else made_dense(indices, wanted.order)
+        for mode in ("check", plan.mode) if result is out and places is not None else (plan.mode,):
+            if not sequences.spread(mode, rows, result, places, width):
+                raise fault(indices, sequences.lengths)
+    return delivered(result, out, moved_from=None if plan.mode == "mean" else source)
+
+
+def run_reduce(
+    plan: SequencePlan,
+    source: Array,
+    sequences: "_kernels.sequence.Sequences",
+    out: Array | None,
+    indices_out: Array | None,
+) -> tuple[Array, Any]:
+    """Return the values, and the indices or None."""
+    wanted, dense, width = _prepare(plan, source.shape, source.strides)
+    values, indices = target(wanted, out, source, sequences.lengths), None
+    if plan.with_indices:
+        wanted = layout.dense(plan.shape, INDEX_TYPE, wanted.order)
+        indices = target(wanted, indices_out, source, sequences.lengths, values)
+    if values.size:
+        rows = source if dense else made_dense(source, wanted.order)
+        if not sequences.reduce(plan.mode, rows, values, indices, width, plan.fill):
+            raise fault(None, sequences.lengths)
+    return delivered(values, out), None if indices is None else delivered(indices, indices_out)

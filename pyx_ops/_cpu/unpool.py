@@ -1,6 +1,6 @@
 """Unpooling, its gradient and pooling's gradient on the CPU."""
 
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
 from pyx_ops import _kernels
@@ -8,13 +8,24 @@ from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, made_dense, target
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
-from pyx_ops._plans.pool import MAX_POOLED_AXES
+from pyx_ops._plans.pool import MAX_POOLED_AXES, Windows
 from pyx_ops._plans.unpool import UnpoolPlan
 from pyx_ops._types import Array, Shape
 
 SLAB_BYTES = 1 << 18  # zeroed and then written, so it should stay in L2
 MIN_RUN = 8  # fewer adjacent channels are quicker to walk one at a time
 MIN_WINDOWS_PER_OVERLAP = 8  # a window that two slabs share is visited twice
+CELLS_PER_VISIT = 64  # that take as long to zero
+
+
+def _slab_length(split: Windows, row_bytes: int, cells_per_item: float) -> int:
+    """As short as fits the cache, unless the windows that slabs share would be too much work."""
+    stride = -(-split.stride // split.parts)
+    shared = split.overlap - 1 + (split.before % stride > 0)
+    least = min(MIN_WINDOWS_PER_OVERLAP * shared or 1, split.size) * stride
+    least = min(least, ceil(CELLS_PER_VISIT * (shared + 1) / cells_per_item))
+    rows = max(SLAB_BYTES // row_bytes, least)
+    return min(rows // stride * stride or rows, split.length)
 
 
 def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unpool.Unpool":
@@ -27,7 +38,7 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
     row_major = [group.axis for group in groups if group.operated] == list(axes)
     outermost = groups[0].axis
     split = plan.windows[outermost]
-    overlaps = any(windows.span > windows.stride for windows in plan.windows.values())
+    overlaps = any(windows.overlap > 1 for windows in plan.windows.values())
 
     # Items that share a cell must meet it in row-major order.
     reorders = not row_major and (overlaps or not trusts_windows)
@@ -47,12 +58,9 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
             for axis, length, pooled in groups
         ]
 
-    slab_length = split.length
-    if trusts_windows:
-        fitting = SLAB_BYTES // (full_steps[outermost] * plan.dtype.itemsize * split.stride)
-        shared = (split.span - 1) // split.stride + (split.before % split.stride > 0)
-        windows = max(fitting, MIN_WINDOWS_PER_OVERLAP * shared, 1)
-        slab_length = min(windows * split.stride, split.length)
+    cells_per_item = full_steps[outermost] / steps[outermost]
+    row_bytes = full_steps[outermost] * plan.dtype.itemsize
+    slab = _slab_length(split, row_bytes, cells_per_item) if trusts_windows else split.length
     checks = plan.strict or (trusts_windows and not row_major and not overlaps)
     geometry = [
         (
@@ -66,7 +74,16 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
     return _kernels.unpool.Unpool(
         [(1, 0, 0, 0, 1)] * missing + geometry,
         dims,
-        (split_dim, split.size, split.length, split.stride, split.before, split.span, slab_length),
+        (
+            split_dim,
+            split.size,
+            split.length,
+            split.stride,
+            split.parts,
+            split.before,
+            split.span,
+            slab,
+        ),
         0 if direct else max(len(axes), 2),
         channels,
         planes,

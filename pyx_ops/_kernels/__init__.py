@@ -27,13 +27,13 @@ def _chosen_level() -> str:
 
 LEVEL = _chosen_level()
 
-FAMILIES = ("crop", "nearest", "pool", "resize", "sequence", "unpool", "vote")
+FAMILIES = ("crop", "nearest", "pool", "pool_lines", "resize", "sequence", "unpool", "vote")
 
 if TYPE_CHECKING:
-    from pyx_ops._kernels import crop, nearest, pool, resize, sequence, unpool, vote
+    from pyx_ops._kernels import crop, nearest, pool, pool_lines, resize, sequence, unpool, vote
 else:
-    crop, nearest, pool, resize, sequence, unpool, vote = (
+    crop, nearest, pool, pool_lines, resize, sequence, unpool, vote = (
         import_module(f"{__name__}.{family}_{LEVEL}") for family in FAMILIES
     )
 
-__all__ = ["crop", "nearest", "pool", "resize", "sequence", "unpool", "vote"]
+__all__ = ["crop", "nearest", "pool", "pool_lines", "resize", "sequence", "unpool", "vote"]

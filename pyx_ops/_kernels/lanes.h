@@ -27,16 +27,35 @@ template <class T> using Lane = std::conditional_t<std::is_same_v<T, half>, floa
 template <class T> using Mark = std::make_signed_t<Unsigned<sizeof(Lane<T>)>>;
 template <class T> constexpr int LANES = VECTOR_BYTES / sizeof(Lane<T>);
 
+// Lane k is at(k).
+template <class V, class At> INLINE V from_lanes(At at) {
+    constexpr int count = sizeof(V) / sizeof(at(0));
+    if constexpr (count == 2) return V{at(0), at(1)};
+    if constexpr (count == 4) return V{at(0), at(1), at(2), at(3)};
+    if constexpr (count == 8) return V{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
+}
+
+// Whole lanes to and from scratch memory.
+#define SCRATCH_ACCESS(Item)                                                                  \
+    void spill(char* to, int64_t at) const { std::memcpy(to + at * sizeof(Item), &v, sizeof v); } \
+    void reload(const char* from, int64_t at) { v = read_as<decltype(v)>(from + at * sizeof(Item)); } \
+    void regather(const char* from, const int32_t* at) {                                      \
+        v = from_lanes<decltype(v)>([=](int k) { return read_as<Item>((Item*)from + at[k]); }); \
+    }
+
 // An integer for each lane of Lanes<T>. A comparison gives all ones where it holds.
 template <class T> struct Marks {
     using Bits = Vector<Mark<T>>;
     Bits v;
+    SCRATCH_ACCESS(Mark<T>)
+    Marks without(Marks other) const { return {v & ~other.v}; }
     Marks operator+(Marks other) const { return {v + other.v}; }
     Marks operator&(Marks other) const { return {v & other.v}; }
     Marks operator|(Marks other) const { return {v | other.v}; }
     Marks below(Marks other) const { return {Bits(v < other.v)}; }
     Marks where(Marks mask, Marks other) const { return {mask.v < 0 ? other.v : v}; }
     void fill(Mark<T> value) { v = value - Bits{}; }
+    void number() { v = from_lanes<Bits>([](int lane) { return Mark<T>(lane); }); }
     void load(const int32_t* from) {
         v = __builtin_convertvector(read_as<Vector<int32_t, 4 * LANES<T>>>(from), Bits);
     }
@@ -72,6 +91,7 @@ template <class T> struct Lanes {
     using Values = Vector<Lane<T>>;
     using Bits = Vector<Mark<T>>;
     Values v;
+    SCRATCH_ACCESS(Lane<T>)
     Lanes operator+(Lanes other) const { return {v + other.v}; }
     Lanes operator*(Lanes other) const { return {v * other.v}; }
     Marks<T> above(Lanes other) const { return {Bits(v > other.v)}; }
@@ -80,6 +100,10 @@ template <class T> struct Lanes {
     Marks<T> nonzero() const { return {Bits(v != 0)}; }
     Lanes only(Marks<T> mask) const { return {Values(Bits(v) & mask.v)}; }
     Lanes where(Marks<T> mask, Lanes other) const { return {mask.v < 0 ? other.v : v}; }
+
+    // As an integer, -0.0 is below every other float, so a running `least_bits` keeps it.
+    Lanes least_bits(Lanes other) const { return {Values(Bits(v) < Bits(other.v) ? Bits(v) : Bits(other.v))}; }
+    Marks<T> is_negative_zero() const { return {Bits(v) == std::numeric_limits<Mark<T>>::min()}; }
 
     // On a tie or a NaN, this one stays.
     Lanes maximum(Lanes other) const {
@@ -198,12 +222,8 @@ template <class T> INLINE bool store_rounded(T* to, const float* from) {
 
 // Lane k is from[offsets[k]].
 template <class T> INLINE Lanes<T> gather(const T* from, const int32_t* offsets, bool swapped) {
-    using Values = Vector<Lane<T>>;
     auto at = [&](int lane) { return widen(read_item(from + offsets[lane], swapped)); };
-    if constexpr (LANES<T> == 2) return {Values{at(0), at(1)}};
-    if constexpr (LANES<T> == 4) return {Values{at(0), at(1), at(2), at(3)}};
-    if constexpr (LANES<T> == 8)
-        return {Values{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)}};
+    return {from_lanes<Vector<Lane<T>>>(at)};
 }
 
 // Every other item of two vectors. AVX2 shuffles fastest within 128-bit halves, which leaves

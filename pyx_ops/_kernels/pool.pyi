@@ -1,9 +1,6 @@
-from collections.abc import Sequence
-
-from pyx_ops._types import Array, DType, Shape
+from pyx_ops._cpu.pool_methods import Dim
+from pyx_ops._types import Array, DType
 
 class Pool:
-    def __init__(
-        self, dims: Sequence[Shape], pooled: list[int], channels: int, dtype: DType
-    ) -> None: ...
+    def __init__(self, dims: list[Dim], pooled: list[int], channels: int, dtype: DType) -> None: ...
     def run(self, source: Array, values: Array, indices: Array | None) -> None: ...

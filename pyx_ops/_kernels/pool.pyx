@@ -1,4 +1,4 @@
-"""Max pooling in any dense layout.
+"""Max pooling of small windows, in any dense layout.
 
 A row of the result is the innermost pooled axis with the channels inside it. Vector lanes run
 along that row, and taps are visited in row-major order of the logical axes, so the same element
@@ -26,7 +26,6 @@ from pyx_ops._kernels.lanes cimport (
     Marks,
     gather,
     half,
-    half_to_float,
     item,
     lane_count,
     load,
@@ -39,26 +38,27 @@ from pyx_ops._kernels.lanes cimport (
     store,
     write_item,
 )
+from pyx_ops._kernels.maxima cimport beats
 from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.pool_windows cimport (
+    MAX_POOL_DIMS,
+    Dim,
+    Span,
+    dim_of,
+    enter_row,
+    next_row,
+    window,
+)
 
 cnp.import_array()
 
 cdef enum:
-    MAX_DIMS = 6  # three pooled axes, and what lies outside each
     MAX_TAPS = 1 << 16
     MAX_MARK = 1 << 30  # lanes count in int32
     PREFETCH_BYTES = 2048
 
 cdef enum Spacing:  # of the items that one vector loads
     ADJACENT, ALTERNATE, SCATTERED
-
-cdef struct Dim:
-    Py_ssize_t length, size, kernel, stride, before, dilation
-    Py_ssize_t step  # in the source, in items
-    Py_ssize_t index_step
-
-cdef struct Span:  # the real elements of a window on one axis
-    Py_ssize_t first, count
 
 cdef struct Tap:  # relative to a window's first tap
     Py_ssize_t offset
@@ -68,7 +68,7 @@ cdef struct Tap:  # relative to a window's first tap
 cdef struct Job
 
 cdef struct Row:
-    Span spans[MAX_DIMS]
+    Span spans[MAX_POOL_DIMS]
     const char* source  # at the first real tap of the outer axes
     Py_ssize_t index  # of that tap
     Py_ssize_t position  # of the row in the result, in items
@@ -79,7 +79,7 @@ cdef struct Row:
 ctypedef void (*RowFunction)(const Job* job, const Row* row, char* values) noexcept nogil
 
 cdef struct Job:
-    Dim dims[MAX_DIMS]  # in memory order; the last is the row's axis
+    Dim dims[MAX_POOL_DIMS]  # in memory order; the last is the row's axis
     int ndim
     int pooled[3]  # the dims of the pooled axes, in logical order
     Py_ssize_t channels
@@ -97,25 +97,6 @@ cdef struct Job:
     char* values
     char* indices
     int index_size  # 0 without indices
-
-
-cdef inline Span window(const Dim* dim, Py_ssize_t j) noexcept nogil:
-    cdef Py_ssize_t first = j * dim.stride - dim.before, count = dim.kernel
-    if first < 0:
-        count -= ceil_div(-first, dim.dilation)
-        first = dim.dilation - 1 - (-first - 1) % dim.dilation
-    if (count - 1) * dim.dilation >= dim.length - first:
-        count = ceil_div(dim.length - first, dim.dilation)
-    return Span(first, count)
-
-
-cdef inline bint beats(item value, item best) noexcept nogil:
-    if item is half:
-        return beats(half_to_float(value), half_to_float(best))
-    elif item is float or item is double:
-        return value > best or (value != value and best == best)
-    else:
-        return value > best
 
 
 cdef void pool_pixel(
@@ -326,41 +307,30 @@ cdef void list_taps(const Job* job, Row* row) noexcept nogil:
 cdef Py_ssize_t pool_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
     cdef int dim, last = job.ndim - 1
-    cdef Py_ssize_t place[MAX_DIMS]
+    cdef Py_ssize_t place[MAX_POOL_DIMS]
     cdef Py_ssize_t piece = number % job.pieces, first = number // job.pieces * job.rows_per_task
-    cdef Py_ssize_t offset, count, rest = first, size = job.dims[last].size
+    cdef Py_ssize_t offset, size = job.dims[last].size
     cdef bint reshaped = True
     cdef Row row
     row.taps, row.start = <Tap*>scratch, piece * job.piece_pixels
     row.stop = size if piece + 1 == job.pieces else row.start + job.piece_pixels
-    for dim in range(last - 1, -1, -1):
-        place[dim], rest = rest % job.dims[dim].size, rest // job.dims[dim].size
-        row.spans[dim] = window(&job.dims[dim], place[dim])
+    enter_row(job.dims, last, first, place, row.spans)
     for number in range(first, min(first + job.rows_per_task, job.rows)):
         if reshaped and job.vectorised:
             list_taps(job, &row)
-        offset, row.index, reshaped = 0, 0, False
+        offset = row.index = 0
         for dim in range(last):
             offset += row.spans[dim].first * job.dims[dim].step
             row.index += row.spans[dim].first * job.dims[dim].index_step
         row.source = job.source + offset * job.format.size
         row.position = number * size * job.channels
         job.pool_row(job, &row, job.values)
-        for dim in range(last - 1, -1, -1):
-            place[dim] = place[dim] + 1 if place[dim] + 1 < job.dims[dim].size else 0
-            count, row.spans[dim] = row.spans[dim].count, window(&job.dims[dim], place[dim])
-            reshaped |= count != row.spans[dim].count
-            if place[dim]:
-                break
+        reshaped = next_row(job.dims, last, place, row.spans)
     return 0
 
 
 cdef class Pool:
-    """A pooling prepared for one dense layout and type.
-
-    `dims` are (length, size, kernel, stride, before, dilation, step, index step) in memory order,
-    `pooled` are the three of them that are pooled, and `channels` items lie inside the last.
-    """
+    """A pooling prepared for one dense layout and type, from the fields of a `Blocks`."""
 
     cdef Job job
     cdef Py_ssize_t tasks, scratch_bytes
@@ -374,8 +344,8 @@ cdef class Pool:
         # Python integers, which cannot overflow: a window may be far larger than the array.
         taps, furthest_index, pixel_items = 1, 0, int(channels)
         for number, numbers in enumerate(dims):
-            length, size, kernel, stride, before, dilation, step, index_step = numbers
-            job.dims[number] = Dim(length, size, kernel, stride, before, dilation, step, index_step)
+            (length, size, kernel, stride, _, dilation, parts), _, index_step = numbers
+            job.dims[number] = dim_of(numbers)
             real_taps = min(kernel, (length - 1) // dilation + 1)
             pixel_items *= real_taps
             if number + 1 < job.ndim:
@@ -389,6 +359,7 @@ cdef class Pool:
         reach = (kernel - 1) * dilation + (job.pixels - 1) * stride
         job.vectorised = (
             job.filled > 1
+            and parts == 1
             and kernel <= 2 * real_taps + 2  # mostly padding: the scalar loop skips it
             and taps * kernel <= MAX_TAPS
             and furthest_index + reach * max(index_step, MAX_LANES) < MAX_MARK

@@ -4,5 +4,15 @@ class Sequences:
     lengths: Array
     rows: int
     def __init__(self, lengths: Array) -> None: ...
-    def repeat(self, source: Array, result: Array, width: int) -> None: ...
-    def sum(self, source: Array, result: Array, width: int) -> None: ...
+    def spread(
+        self, mode: str, source: Array, result: Array, indices: Array | None, width: int
+    ) -> bool: ...
+    def reduce(
+        self,
+        mode: str,
+        source: Array,
+        result: Array,
+        indices: Array | None,
+        width: int,
+        fill: float,
+    ) -> bool: ...

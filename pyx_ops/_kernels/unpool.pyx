@@ -66,7 +66,7 @@ cdef struct Dim:  # of the walk over the pooled array
 
 cdef struct Split:  # the outermost pooled axis, which slabs divide
     int dim
-    Py_ssize_t size, length, stride, before, span
+    Py_ssize_t size, length, stride, parts, before, span
     Py_ssize_t slab_length
 
 cdef struct Chunk:  # where each item lies, counted from the first
@@ -85,6 +85,7 @@ cdef struct Job:
     Py_ssize_t channels
     Py_ssize_t unit, chunk_units  # the items in one step of the last dim, and steps in a chunk
     const Chunk* chunk
+    Py_ssize_t chunk_planes  # more than one if they are small
     Py_ssize_t planes, planes_per_task, slabs, tasks, pooled_plane, full_plane
     Operation operation
     Format format, index_format
@@ -314,6 +315,10 @@ cdef void walk(Slab* slab, int number, Py_ssize_t position, Py_ssize_t base) noe
                 visit(slab, position + j * dim.step + channel, 1, count, base + channel)
 
 
+cdef inline Py_ssize_t first_window(const Split* split, Py_ssize_t start) noexcept nogil:
+    return ceil_div(start * split.parts, split.stride)
+
+
 cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
     cdef Split split = job.split
@@ -328,21 +333,24 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef char* full
     cdef Slab slab
     if low > 0:
-        first = min(ceil_div(max(low + split.before - split.span + 1, 0), split.stride), stop)
+        first = min(first_window(&split, max(low + split.before - split.span + 1, 0)), stop)
     if high < split.length:
-        stop = min(ceil_div(high + split.before, split.stride), stop)
+        stop = min(first_window(&split, high + split.before), stop)
     slab.job, slab.handled, slab.unclaimed = job, 0, <int8_t*>scratch
     slab.starts = [-job.axes[0].before, -job.axes[1].before, -job.axes[2].before]
     slab.first = first * (job.dims[split.dim].count // split.size)
     slab.stop = stop * (job.dims[split.dim].count // split.size)
     slab.low = low * (job.full_plane // split.length)
-    slab.width = (high - low) * (job.full_plane // split.length)
+    cdef Py_ssize_t count, width = (high - low) * (job.full_plane // split.length)
     slab.coming, slab.pace = job.full, job.full_plane // job.pooled_plane * size
     slab.pace = slab.pace if slab.pace <= CACHE_LINE else 0  # beyond, most lines are not needed
     cdef Py_ssize_t lead = min(split.span, split.length) * (job.full_plane // split.length) * size
     lead += PREFETCH_BYTES
-    for turn in range(planes):
-        plane = first_plane + (planes - 1 - turn if job.operation == TAKE else turn)
+    for turn in range(ceil_div(planes, job.chunk_planes)):
+        plane = turn * job.chunk_planes
+        count = min(job.chunk_planes, planes - plane)
+        plane = first_plane + (planes - plane - count if job.operation == TAKE else plane)
+        slab.width = count * width
         full = job.full + (plane * job.full_plane + slab.low) * size
         slab.full = scratch if sums_in_scratch else full
         if job.operation == TAKE:
@@ -350,7 +358,10 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
             slab.coming = full + slab.width * size - lead
         elif job.operation != CHECK:
             memset(slab.full, 0, slab.width * (sizeof(float) if sums_in_scratch else size))
-        walk(&slab, 0, plane * job.pooled_plane, 0)
+        if job.chunk_planes > 1:
+            visit(&slab, plane * job.pooled_plane, 1, count * job.pooled_plane, 0)
+        else:
+            walk(&slab, 0, plane * job.pooled_plane, 0)
         if sums_in_scratch:
             store_run(FLOAT16, <const float*>scratch, slab.width, full)
     return slab.handled
@@ -360,7 +371,7 @@ cdef class Unpool:
     """A walk over a pooled array, prepared for one dense layout.
 
     `axes` are three (length, step, stride, before, span), `dims` are (count, step, full step, axis)
-    and `split` is (dim, size, length, stride, before, span, slab length), as in the structs above.
+    and `split` has the fields of the struct above.
     """
 
     cdef Job job
@@ -381,8 +392,8 @@ cdef class Unpool:
         job.index_is_offset &= job.cells == full_plane
         for i, (count, step, full_step, axis) in enumerate(dims):
             job.dims[i] = Dim(count, step, full_step, axis)
-        dim, size, length, stride, before, span, slab_length = split
-        job.split = Split(dim, size, length, stride, before, span, slab_length)
+        dim, size, length, stride, parts, before, span, slab_length = split
+        job.split = Split(dim, size, length, stride, parts, before, span, slab_length)
         job.planes, job.pooled_plane, job.full_plane = planes, pooled_plane, full_plane
         job.slabs = ceil_div(length, slab_length)
         job.planes_per_task = max(TASK_BYTES // 4 // max(job.full_plane, job.pooled_plane), 1)
@@ -412,6 +423,13 @@ cdef class Unpool:
             if folds:
                 job.ndim, job.unit = job.ndim - 1, job.unit * dim.count
         job.chunk_units = max(CHUNK // job.unit, 1) if job.unit in (1, dim.step) else 1
+        job.chunk_planes = 1
+        if job.ndim == job.slabs == 1 and job.narrow and job.unit == dim.step:
+            job.chunk_planes = max(min(CHUNK // job.pooled_plane, job.planes_per_task), 1)
+        if job.chunk_planes > 1:
+            job.index_is_offset = False
+            for i in range(CHUNK):
+                self.chunk.channels[i] += i // job.pooled_plane * job.full_plane
 
     def run(self, operation, cnp.ndarray source, cnp.ndarray indices, cnp.ndarray result):
         """Return whether every item found its cell."""
@@ -423,6 +441,7 @@ cdef class Unpool:
         job.indices = cnp.PyArray_BYTES(indices)
         cdef Py_ssize_t scratch_bytes = 0
         cdef Py_ssize_t slab_items = job.full_plane // job.split.length * job.split.slab_length
+        slab_items *= job.chunk_planes
         if job.operation == TAKE:
             scratch_bytes = slab_items
         elif job.operation == ADD and job.format.kind == FLOAT16:

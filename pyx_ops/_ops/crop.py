@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from pyx_ops._backends import dispatch
 from pyx_ops._lod import LoDTensor
 from pyx_ops._plans import crop as plans
+from pyx_ops._plans.arguments import fill_item
 from pyx_ops._types import Array, Integers, Offset
 
 
@@ -55,7 +56,7 @@ def crop(
     backend, x = dispatch(x, "x")
     like = like.data if isinstance(like, LoDTensor) else like
     like_shape = None if like is None else tuple(np.shape(like))
-    item = plans.fill_item(fill, x.dtype)
+    item = fill_item(fill, x.dtype)
     plan = plans.forward(x.shape, x.dtype, size, offset, like_shape, axes, item)
     return backend.run_crop(plan, x, out)
 

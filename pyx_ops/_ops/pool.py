@@ -5,8 +5,9 @@ from typing import Any, Literal, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyx_ops._backends import dispatch
+from pyx_ops._ops.pairs import into_pair
 from pyx_ops._plans import pool as plans
-from pyx_ops._plans.unpool import pool_backward
+from pyx_ops._plans.unpool import adaptive_backward, pool_backward
 from pyx_ops._types import Array, Integers, Padding
 
 
@@ -99,12 +100,7 @@ def max_pool(
     )
     if not return_indices:
         return backend.run_pool(plan, x, out, None)[0]
-    if out is None:
-        return backend.run_pool(plan, x, None, None)
-    if not isinstance(out, tuple | list) or len(out) != 2 or out[0] is out[1]:
-        raise TypeError("with return_indices, out must be two different arrays: (values, indices)")
-    filled = backend.run_pool(plan, x, *out)
-    return out if type(out) is tuple and out[0] is filled[0] and out[1] is filled[1] else filled
+    return into_pair(out, backend.run_pool, plan, x)
 
 
 def max_pool_backward(
@@ -157,5 +153,103 @@ def max_pool_backward(
         dilation,
         ceil_mode,
         axes,
+    )
+    return backend.run_unpool(plan, grad, indices, out)
+
+
+@overload
+def adaptive_max_pool(
+    x: ArrayLike,
+    size: Integers,
+    *,
+    axes: Integers | None = None,
+    return_indices: Literal[False] = False,
+    out: Array | None = None,
+) -> Array: ...
+@overload
+def adaptive_max_pool(
+    x: ArrayLike,
+    size: Integers,
+    *,
+    return_indices: Literal[True],
+    index_dtype: DTypeLike | None = None,
+    out: tuple[Array, Array] | None = None,
+    axes: Integers | None = None,
+) -> tuple[Array, Array]: ...
+def adaptive_max_pool(
+    x: ArrayLike,
+    size: Integers,
+    *,
+    axes: Integers | None = None,
+    return_indices: bool = False,
+    index_dtype: DTypeLike | None = None,
+    out: Any = None,
+) -> Array | tuple[Array, Array]:
+    """Take the maximum of `size` even windows on each of one to three axes.
+
+    Window j of O on an axis of length L is ``[floor(j L / O), ceil((j + 1) L / O))``.
+
+    Parameters
+    ----------
+    x : array_like
+        Bool, integers or floats, in any layout.
+    size : int or tuple of int
+        The result's length on each pooled axis. 1 is global pooling.
+    axes, return_indices, index_dtype, out
+        As in `max_pool`.
+
+    Returns
+    -------
+    values : ndarray
+        Of the type and layout of `x`.
+    indices : ndarray
+        Only with `return_indices`.
+
+    Examples
+    --------
+    >>> pyx_ops.adaptive_max_pool([1, 2, 9, 4, 5], 2, return_indices=True)
+    (array([9, 9]), array([2, 2], dtype=int32))
+    >>> pyx_ops.adaptive_max_pool(np.ones((8, 64, 7, 7)), (1, 1)).shape
+    (8, 64, 1, 1)
+    """
+    backend, x = dispatch(x, "x")
+    plan = plans.adaptive(x.shape, x.dtype, size, axes, return_indices, index_dtype)
+    if not return_indices:
+        return backend.run_pool(plan, x, out, None)[0]
+    return into_pair(out, backend.run_pool, plan, x)
+
+
+def adaptive_max_pool_backward(
+    grad: ArrayLike,
+    indices: ArrayLike,
+    input_shape: Integers,
+    size: Integers,
+    *,
+    axes: Integers | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Return the gradient of `adaptive_max_pool`: each element of `grad` added at its index.
+
+    Parameters
+    ----------
+    grad, indices, input_shape
+        As in `max_pool_backward`.
+    size, axes, out
+        As in `adaptive_max_pool`.
+
+    Returns
+    -------
+    ndarray
+        Of `input_shape`, laid out like `grad`.
+
+    Examples
+    --------
+    >>> pyx_ops.adaptive_max_pool_backward([1.0, 2.0], [2, 2], (5,), 2)
+    array([0., 0., 3., 0., 0.])
+    """
+    backend, grad = dispatch(grad, "grad")
+    indices = backend.as_array(indices, "indices")
+    plan = adaptive_backward(
+        grad.shape, grad.dtype, indices.shape, indices.dtype, input_shape, size, axes
     )
     return backend.run_unpool(plan, grad, indices, out)

@@ -1,25 +1,28 @@
-"""Expanding rows to the lengths of a batch of sequences."""
+"""Expanding rows to the lengths of a batch of sequences, and pooling each sequence to a row."""
 
-from collections.abc import Callable
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 from numpy.typing import ArrayLike
 
-from pyx_ops._backends import dispatch, on_host
-from pyx_ops._lod import LoDTensor, only_level, with_data
+from pyx_ops._backends import Backend, dispatch, on_host
+from pyx_ops._lod import LoDTensor, last_level, only_level, with_levels
+from pyx_ops._ops.pairs import into_pair
 from pyx_ops._plans import sequence as plans
 from pyx_ops._types import Array, Integers, is_on_gpu
 
 
-def _run(
-    planner: Callable[..., plans.SequencePlan], rows: Any, name: str, y: Any, out: Array | None
-) -> Array:
+def _measured(
+    rows: Any, name: str, lengths: Any, lengths_name: str
+) -> tuple[Backend, Array, Any, int, int]:
     backend, rows = dispatch(rows.data if isinstance(rows, LoDTensor) else rows, name)
-    lengths = only_level(y, "y") if isinstance(y, LoDTensor) else y
+    if isinstance(lengths, LoDTensor):
+        lengths = only_level(lengths, "y") if lengths_name == "y" else last_level(lengths)
     # Lengths may be on either side, and only the GPU can use them where they are.
-    lengths = dispatch(lengths, "y")[1] if is_on_gpu(rows) else on_host(lengths, "y")
-    sequences, count, total = backend.measure(lengths, "y")
-    return backend.run_sequence(planner(rows.shape, rows.dtype, count, total), rows, sequences, out)
+    if is_on_gpu(rows):
+        lengths = dispatch(lengths, lengths_name)[1]
+    else:
+        lengths = on_host(lengths, lengths_name)
+    return backend, rows, *backend.measure(lengths, lengths_name)
 
 
 @overload
@@ -52,8 +55,10 @@ def sequence_expand_as(
     >>> pyx_ops.sequence_expand_as([10, 20], pyx_ops.LoDTensor(np.zeros(3), [[1, 2]]))
     LoDTensor(array([10, 20, 20]), lod=[[1, 2]])
     """
-    rows = _run(plans.forward, x, "x", y, out)
-    return with_data(y, rows) if isinstance(y, LoDTensor) else rows
+    backend, x, sequences, count, total = _measured(x, "x", y, "y")
+    plan = plans.forward(x.shape, x.dtype, count, total)
+    rows = backend.run_spread(plan, x, sequences, None, out)
+    return with_levels(y, None, rows) if isinstance(y, LoDTensor) else rows
 
 
 def sequence_expand_as_backward(
@@ -80,4 +85,117 @@ def sequence_expand_as_backward(
     >>> pyx_ops.sequence_expand_as_backward([1.0, 2.0, 4.0], [2, 0, 1])
     array([3., 0., 4.])
     """
-    return _run(plans.backward, grad, "grad", y, out)
+    backend, grad, sequences, count, total = _measured(grad, "grad", y, "y")
+    plan = plans.backward(grad.shape, grad.dtype, count, total)
+    return backend.run_reduce(plan, grad, sequences, out, None)[0]
+
+
+@overload
+def sequence_pool(
+    x: ArrayLike,
+    lengths: Integers | None = None,
+    *,
+    mode: str = "sum",
+    fill: float = 0,
+    return_indices: Literal[False] = False,
+    out: Array | None = None,
+) -> Any: ...
+@overload
+def sequence_pool(
+    x: ArrayLike,
+    lengths: Integers | None = None,
+    *,
+    mode: str,
+    return_indices: Literal[True],
+    fill: float = 0,
+    out: tuple[Array, Array] | None = None,
+) -> tuple[Any, Array]: ...
+def sequence_pool(
+    x: ArrayLike,
+    lengths: Integers | None = None,
+    *,
+    mode: str = "sum",
+    fill: float = 0,
+    return_indices: bool = False,
+    out: Any = None,
+) -> Any:
+    """Reduce each sequence to one row.
+
+    Parameters
+    ----------
+    x : array_like or LoDTensor
+        The rows of every sequence: float16, float32 or float64. A LoDTensor's last level is pooled.
+    lengths : list of int, optional
+        The length of each sequence, unless `x` is a LoDTensor.
+    mode : {"sum", "mean", "max"}
+        Sums are taken in float64. The first maximum wins, and NaN wins over everything.
+    fill : float
+        What an empty sequence gives.
+    return_indices : bool
+        With ``"max"``, also return the row of `x` that each maximum is in, or -1 if there is none.
+    out : ndarray, or (values, indices) with `return_indices`, optional
+        Receives the rows. It is returned, or is the `data` of the LoDTensor that is.
+
+    Returns
+    -------
+    values : ndarray or LoDTensor
+        A LoDTensor with the outer levels of `x`, if it has any.
+    indices : ndarray of int64
+        Only with `return_indices`.
+
+    Examples
+    --------
+    >>> pyx_ops.sequence_pool([1.0, 5.0, 2.0], [2, 0, 1], mode="max", return_indices=True)
+    (array([5., 0., 2.]), array([ 1, -1,  2]))
+    >>> pyx_ops.sequence_pool(pyx_ops.LoDTensor([1.0, 5.0, 2.0], [[2], [2, 1]]), mode="mean")
+    LoDTensor(array([3., 2.]), lod=[[2]])
+    """
+    batch = x if isinstance(x, LoDTensor) else None
+    if (batch is None) == (lengths is None):
+        raise ValueError("give either an array and its lengths, or a LoDTensor alone")
+    backend, x, sequences, count, total = _measured(
+        x, "x", lengths if batch is None else batch, "lengths"
+    )
+    plan = plans.pool(x.shape, x.dtype, count, total, mode, fill, return_indices)
+    if not return_indices:
+        rows = backend.run_reduce(plan, x, sequences, out, None)[0]
+        return rows if batch is None else with_levels(batch, -1, rows)
+    pair = into_pair(out, backend.run_reduce, plan, x, sequences)
+    return pair if batch is None else (with_levels(batch, -1, pair[0]), pair[1])
+
+
+def sequence_pool_backward(
+    grad: ArrayLike,
+    lengths: LoDTensor | Integers,
+    *,
+    mode: str = "sum",
+    indices: ArrayLike | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Return the gradient of `sequence_pool` with respect to the rows.
+
+    Parameters
+    ----------
+    grad : array_like or LoDTensor
+        The gradient with respect to the pooled rows: float16, float32 or float64.
+    lengths : list of int, or the LoDTensor that was pooled
+    mode, out
+        As in `sequence_pool`.
+    indices : array_like, optional
+        From `sequence_pool`, for ``"max"``. One outside its own sequence raises IndexError.
+
+    Returns
+    -------
+    ndarray
+        One row for each row that was pooled.
+
+    Examples
+    --------
+    >>> pyx_ops.sequence_pool_backward([6.0, 7.0, 8.0], [2, 0, 1], mode="mean")
+    array([3., 3., 8.])
+    """
+    backend, grad, sequences, count, total = _measured(grad, "grad", lengths, "lengths")
+    indices = None if indices is None else backend.as_array(indices, "indices")
+    described = None if indices is None else (indices.shape, indices.dtype)
+    plan = plans.pool_backward(grad.shape, grad.dtype, count, total, mode, described)
+    return backend.run_spread(plan, grad, sequences, indices, out)

@@ -129,8 +129,8 @@ def real_type(dtype: DType, name: str) -> DType:
     return _checked_type(dtype, name, "iuf", 8, "integer, float16, float32 or float64")
 
 
-def gradient_type(dtype: DType) -> DType:
-    return _checked_type(dtype, "grad", "f", 8, "float16, float32 or float64")
+def float_type(dtype: DType, name: str) -> DType:
+    return _checked_type(dtype, name, "f", 8, "float16, float32 or float64")
 
 
 def integer_type(dtype: DType, name: str) -> DType:
@@ -139,3 +139,23 @@ def integer_type(dtype: DType, name: str) -> DType:
 
 def label_type(dtype: DType, name: str) -> DType:
     return _checked_type(dtype, name, "biu", 8, "bool or integer")
+
+
+def fill_item(fill: Any, dtype: DType) -> bytes | None:
+    """Return `fill` as one item of the result. Floats may round; nothing else may change."""
+    if fill is None:
+        return None
+    dtype, value = movable_type(dtype, "x"), np.asarray(fill)
+    if type(fill) is int and 2**63 < abs(fill) < 1e308 and value.dtype.hasobject:
+        value = np.asarray(float(fill))
+    if value.ndim or value.dtype.kind not in "biufc":
+        raise TypeError(f"fill must be one number, got {fill!r}")
+    with np.errstate(all="ignore"):
+        item = (value if dtype.kind == "c" else value.real).astype(dtype)
+    if dtype.kind in "fc":
+        fits = np.isfinite(item) == np.isfinite(value) and (dtype.kind == "c" or not value.imag)
+    else:
+        fits = item.item() == value.item()
+    if not fits:
+        raise ValueError(f"fill {fill!r} is not a value of type {dtype}")
+    return item.tobytes()

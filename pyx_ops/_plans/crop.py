@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
 from pyx_ops._types import DType, Shape
@@ -42,26 +40,6 @@ def _plan(
 @cached
 def blank(shape: Shape, dtype: DType) -> CropPlan:
     return _plan(shape, shape, shape, dtype, None)
-
-
-def fill_item(fill: Any, dtype: DType) -> bytes | None:
-    """Return `fill` as one item of the result. Floats may round; nothing else may change."""
-    if fill is None:
-        return None
-    dtype, value = arguments.movable_type(dtype, "x"), np.asarray(fill)
-    if type(fill) is int and 2**63 < abs(fill) < 1e308 and value.dtype.hasobject:
-        value = np.asarray(float(fill))
-    if value.ndim or value.dtype.kind not in "biufc":
-        raise TypeError(f"fill must be one number, got {fill!r}")
-    with np.errstate(all="ignore"):
-        item = (value if dtype.kind == "c" else value.real).astype(dtype)
-    if dtype.kind in "fc":
-        fits = np.isfinite(item) == np.isfinite(value) and (dtype.kind == "c" or not value.imag)
-    else:
-        fits = item.item() == value.item()
-    if not fits:
-        raise ValueError(f"fill {fill!r} is not a value of type {dtype}")
-    return item.tobytes()
 
 
 def _offsets(shape: Shape, window: Shape, axes: Shape, offset: Any, may_leave: bool) -> Shape:
@@ -124,7 +102,7 @@ def forward(
 def backward(
     shape: Shape, dtype: DType, input_shape: Any, offset: Any, axes: Any, may_leave: bool
 ) -> CropPlan:
-    dtype = arguments.gradient_type(dtype)
+    dtype = arguments.float_type(dtype, "grad")
     stated = arguments.stated_axes(len(shape), axes, offset=offset)
     input_shape = arguments.whole_shape(input_shape, len(shape), "input_shape", "grad")
     if not stated and not isinstance(offset, str) and arguments.integer(offset, "offset"):

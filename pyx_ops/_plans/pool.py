@@ -1,7 +1,8 @@
 """Plans for max pooling, and the geometry of windows that unpooling shares."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from math import prod
 from typing import Any, NamedTuple
 
@@ -15,7 +16,11 @@ MAX_POOLED_AXES = 3
 
 
 class Windows(NamedTuple):
-    """One axis: window j of `size` holds j * stride - before + t * dilation for t < kernel."""
+    """One axis: window j of `size` holds j * stride // parts - before + t * dilation, t < kernel.
+
+    Only adaptive windows have a fractional stride. Each ends where the next one's exact start
+    rounds up to, so `kernel` is the longest.
+    """
 
     length: int
     size: int
@@ -23,10 +28,29 @@ class Windows(NamedTuple):
     stride: int
     before: int
     dilation: int
+    parts: int = 1
+
+    @classmethod
+    def adaptive(cls, length: int, size: int) -> "Windows":
+        stride, parts = Fraction(length, size).as_integer_ratio()
+        return cls(length, size, -(-(stride + parts - 1) // parts), stride, 0, 1, parts)
 
     @property
     def span(self) -> int:
         return self.dilation * (self.kernel - 1) + 1
+
+    @property
+    def overlap(self) -> int:
+        """The most windows that hold one cell."""
+        return min(-(-self.span * self.parts // self.stride), self.size)
+
+    @property
+    def is_global(self) -> bool:
+        return self.size == 1 and self.dilation == 1 and self.kernel - self.before >= self.length
+
+    @property
+    def is_adaptive(self) -> bool:
+        return self.is_global or self == self.adaptive(self.length, self.size)
 
 
 class AxisOptions(NamedTuple):
@@ -56,12 +80,30 @@ class AxisOptions(NamedTuple):
         )
 
 
+AxisWindows = dict[int, Windows]  # by ascending axis
+
+
 @dataclass(frozen=True, eq=False)
 class PoolPlan(Key):
     shape: Shape
     dtype: DType
     index_dtype: DType | None  # None without indices
-    windows: dict[int, Windows]  # by axis, ascending
+    windows: AxisWindows
+
+    @property
+    def cells(self) -> int:
+        """No window holds more elements."""
+        return prod(min(windows.kernel, windows.length) for windows in self.windows.values())
+
+    def subdivided(self, pieces: dict[int, int]) -> "PoolPlan":
+        """Cut each adaptive window on some axes into `pieces` that cover it, to share it out."""
+        windows = {
+            axis: Windows.adaptive(w.length, w.size * pieces[axis]) if axis in pieces else w
+            for axis, w in self.windows.items()
+        }
+        index_dtype = _index_type(self.index_dtype, prod(w.length for w in windows.values()))
+        shape = _pooled_shape(self.shape, windows)
+        return replace(self, shape=shape, index_dtype=index_dtype, windows=windows)
 
 
 def _padding(value: Any, axis: int) -> tuple[int, int] | None:
@@ -74,17 +116,23 @@ def _padding(value: Any, axis: int) -> tuple[int, int] | None:
     return before, after
 
 
+def _pooled_axes(ndim: int, axes: Any, **options: Any) -> Shape:
+    name, value = next(iter(options.items()))
+    if value is None:
+        raise TypeError(f"{name} must be an integer or one per axis, got None")
+    found = arguments.required_axes(ndim, axes, **options)
+    if len(found) > MAX_POOLED_AXES:
+        raise ValueError(f"pooling takes one to three axes, got {len(found)}: {found}")
+    return found
+
+
 def axis_options(
     ndim: int, axes: Any, kernel_size: Any, stride: Any, padding: Any, dilation: Any
 ) -> list[AxisOptions]:
     """Return the options of each pooled axis, in the order that the caller listed them."""
-    if kernel_size is None:
-        raise TypeError("kernel_size must be an integer or one per axis, got None")
-    axes = arguments.required_axes(
+    axes = _pooled_axes(
         ndim, axes, kernel_size=kernel_size, stride=stride, padding=padding, dilation=dilation
     )
-    if len(axes) > MAX_POOLED_AXES:
-        raise ValueError(f"pooling takes one to three axes, got {len(axes)}: {axes}")
     kernels = arguments.integers(kernel_size, axes, "kernel_size", 1)
     strides = kernels if stride is None else arguments.integers(stride, axes, "stride", 1)
     dilations = arguments.integers(dilation, axes, "dilation", 1)
@@ -104,7 +152,7 @@ def _floor_sum(count: int, start: int, step: int, divisor: int) -> int:
 
 
 def _has_empty_window(windows: Windows) -> bool:
-    length, size, _, stride, before, dilation = windows
+    length, size, _, stride, before, dilation, _ = windows
     if before >= windows.span or (size - 1) * stride - before >= length:
         return True
     # A window that starts in the padding steps right over the input if start % dilation >= length.
@@ -129,15 +177,29 @@ def _pooled(options: AxisOptions, length: int, ceil_mode: bool) -> Windows:
     return windows
 
 
+def _pooled_shape(shape: Shape, windows: AxisWindows) -> Shape:
+    return arguments.with_lengths(shape, tuple(windows), [w.size for w in windows.values()])
+
+
 def geometry(
     shape: Shape, name: str, options: list[AxisOptions], ceil_mode: Any
-) -> tuple[Shape, dict[int, Windows]]:
-    """Return the pooled shape, and the windows by ascending axis."""
+) -> tuple[Shape, AxisWindows]:
+    """Return the pooled shape, and the windows."""
     ceil_mode = arguments.flag(ceil_mode, "ceil_mode")
-    axes = tuple(sorted(option.axis for option in options))
-    arguments.require_elements(shape, axes, name)
+    arguments.require_elements(shape, tuple(sorted(option.axis for option in options)), name)
     windows = {o.axis: _pooled(o, shape[o.axis], ceil_mode) for o in sorted(options)}
-    return arguments.with_lengths(shape, axes, [w.size for w in windows.values()]), windows
+    return _pooled_shape(shape, windows), windows
+
+
+def adaptive_geometry(shape: Shape, name: str, size: Any, axes: Any) -> tuple[Shape, AxisWindows]:
+    axes = _pooled_axes(len(shape), axes, size=size)
+    arguments.require_elements(shape, axes, name)
+    windows = {}
+    for axis, count in sorted(zip(axes, arguments.integers(size, axes, "size", 1), strict=True)):
+        if (shape[axis] + 1) * (count + 1) > sys.maxsize:
+            raise ValueError(f"size {count} times length {shape[axis]} on axis {axis} overflows")
+        windows[axis] = Windows.adaptive(shape[axis], count)
+    return _pooled_shape(shape, windows), windows
 
 
 def _index_type(requested: Any, cells: int) -> DType:
@@ -150,6 +212,14 @@ def _index_type(requested: Any, cells: int) -> DType:
     if dtype == np.int32 and not fits_int32:
         raise ValueError(f"index_dtype int32 cannot number the {cells} cells of the pooled axes")
     return dtype
+
+
+def _plan(
+    shape: Shape, windows: AxisWindows, dtype: DType, return_indices: Any, index_dtype: Any
+) -> PoolPlan:
+    index_dtype = _index_type(index_dtype, prod(w.length for w in windows.values()))
+    wanted = arguments.flag(return_indices, "return_indices")
+    return PoolPlan(shape, dtype, index_dtype if wanted else None, windows)
 
 
 @cached
@@ -167,7 +237,12 @@ def forward(
 ) -> PoolPlan:
     dtype = arguments.ordered_type(dtype, "x")
     options = axis_options(len(shape), axes, kernel_size, stride, padding, dilation)
-    pooled_shape, windows = geometry(shape, "x", options, ceil_mode)
-    index_dtype = _index_type(index_dtype, prod(shape[axis] for axis in windows))
-    wanted = arguments.flag(return_indices, "return_indices")
-    return PoolPlan(pooled_shape, dtype, index_dtype if wanted else None, windows)
+    return _plan(*geometry(shape, "x", options, ceil_mode), dtype, return_indices, index_dtype)
+
+
+@cached
+def adaptive(
+    shape: Shape, dtype: DType, size: Any, axes: Any, return_indices: Any, index_dtype: Any
+) -> PoolPlan:
+    dtype = arguments.ordered_type(dtype, "x")
+    return _plan(*adaptive_geometry(shape, "x", size, axes), dtype, return_indices, index_dtype)

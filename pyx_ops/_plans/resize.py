@@ -185,7 +185,7 @@ def backward(
     antialias: Any,
     box: Any,
 ) -> Stages:
-    dtype = arguments.gradient_type(dtype)
+    dtype = arguments.float_type(dtype, "grad")
     axes = arguments.stated_axes(len(shape), axes, mode=mode, align=align, box=boxes_per_axis(box))
     input_shape = arguments.whole_shape(input_shape, len(shape), "input_shape", "grad")
     if axes is None:

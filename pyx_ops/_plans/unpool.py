@@ -8,7 +8,7 @@ import numpy as np
 
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
-from pyx_ops._plans.pool import AxisOptions, Windows, axis_options, geometry
+from pyx_ops._plans.pool import AxisOptions, AxisWindows, adaptive_geometry, axis_options, geometry
 from pyx_ops._types import Array, DType, Shape
 
 
@@ -19,7 +19,7 @@ class UnpoolPlan(Key):
     pooled_shape: Shape
     full_shape: Shape
     dtype: DType
-    windows: dict[int, Windows]  # by axis, ascending
+    windows: AxisWindows
     strict: bool  # an index must lie in its own window; otherwise windows only guide the work
 
     @property
@@ -54,9 +54,7 @@ def _check_indices(shape: Shape, dtype: DType, expected: Shape, partner: str) ->
     arguments.require_shape(shape, expected, "indices", partner)
 
 
-def _windows(
-    options: list[AxisOptions], full_shape: Shape, pooled_shape: Shape
-) -> dict[int, Windows]:
+def _windows(options: list[AxisOptions], full_shape: Shape, pooled_shape: Shape) -> AxisWindows:
     return {o.axis: o.windows(full_shape[o.axis], pooled_shape[o.axis]) for o in sorted(options)}
 
 
@@ -118,7 +116,7 @@ def backward(
     padding: Any,
     axes: Any,
 ) -> UnpoolPlan:
-    dtype = arguments.gradient_type(dtype)
+    dtype = arguments.float_type(dtype, "grad")
     options = axis_options(len(index_shape), axes, kernel_size, stride, padding, 1)
     axes = tuple(option.axis for option in options)
     arguments.integer_type(index_dtype, "indices")
@@ -130,6 +128,20 @@ def backward(
     arguments.require_elements(index_shape, axes, "indices")
     windows = _windows(options, shape, index_shape)
     return UnpoolPlan("take", index_shape, shape, dtype, windows, strict=False)
+
+
+def _adding(
+    shape: Shape,
+    dtype: DType,
+    index_shape: Shape,
+    index_dtype: DType,
+    input_shape: Shape,
+    pooling: tuple[Shape, AxisWindows],
+) -> UnpoolPlan:
+    pooled_shape, windows = pooling
+    arguments.require_shape(shape, pooled_shape, "grad", f"pooling {input_shape}")
+    _check_indices(index_shape, index_dtype, shape, "grad")
+    return UnpoolPlan("add", shape, input_shape, dtype, windows, strict=False)
 
 
 @cached
@@ -146,10 +158,24 @@ def pool_backward(
     ceil_mode: Any,
     axes: Any,
 ) -> UnpoolPlan:
-    dtype = arguments.gradient_type(dtype)
+    dtype = arguments.float_type(dtype, "grad")
     options = axis_options(len(shape), axes, kernel_size, stride, padding, dilation)
     input_shape = arguments.whole_shape(input_shape, len(shape), "input_shape", "grad")
-    pooled_shape, windows = geometry(input_shape, "input_shape", options, ceil_mode)
-    arguments.require_shape(shape, pooled_shape, "grad", f"pooling {input_shape}")
-    _check_indices(index_shape, index_dtype, shape, "grad")
-    return UnpoolPlan("add", shape, input_shape, dtype, windows, strict=False)
+    pooling = geometry(input_shape, "input_shape", options, ceil_mode)
+    return _adding(shape, dtype, index_shape, index_dtype, input_shape, pooling)
+
+
+@cached
+def adaptive_backward(
+    shape: Shape,
+    dtype: DType,
+    index_shape: Shape,
+    index_dtype: DType,
+    input_shape: Any,
+    size: Any,
+    axes: Any,
+) -> UnpoolPlan:
+    dtype = arguments.float_type(dtype, "grad")
+    input_shape = arguments.whole_shape(input_shape, len(shape), "input_shape", "grad")
+    pooling = adaptive_geometry(input_shape, "input_shape", size, axes)
+    return _adding(shape, dtype, index_shape, index_dtype, input_shape, pooling)

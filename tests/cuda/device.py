@@ -14,6 +14,7 @@ from pyx_ops import LoDTensor
 from tests.arrays import MOVABLE
 
 DATA_PARAMETERS = ("x", "scores", "labels", "grad", "indices", "like", "out")
+LENGTHS = ("y", "lengths")
 
 
 @cache
@@ -88,7 +89,7 @@ def _call(function, *args, **kwargs):
         if name == "out":
             bound.arguments[name] = transfer.as_out(value)
         # Lengths may be on either side: lists stay on the host.
-        elif name in DATA_PARAMETERS or (name == "y" and not isinstance(value, list)):
+        elif name in DATA_PARAMETERS or (name in LENGTHS and not isinstance(value, list)):
             bound.arguments[name] = transfer.uploaded(value)
     try:
         return transfer.result(function(*bound.args, **bound.kwargs))

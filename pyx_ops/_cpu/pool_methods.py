@@ -1,0 +1,173 @@
+"""The ways to pool a dense array, and which is the quickest for some windows."""
+
+from collections.abc import Iterator
+from math import ceil, log2, prod
+from typing import NamedTuple
+
+from pyx_ops._plans import layout
+from pyx_ops._plans.layout import Layout
+from pyx_ops._plans.pool import MAX_POOLED_AXES, PoolPlan, Windows
+
+TASK_ITEMS = 1 << 16
+LINE_COLUMNS = 1 << 11  # of a piece, unless its windows need more
+MAX_COLUMNS = 1 << 16
+
+
+class Dim(NamedTuple):
+    windows: Windows
+    step: int  # in the source, in items
+    index_step: int  # 0 if it is not pooled
+
+    @classmethod
+    def plain(cls, length: int, step: int) -> "Dim":
+        return cls(Windows(length, length, 1, 1, 0, 1), step, 0)
+
+    @property
+    def taps(self) -> int:
+        """The most real elements in a window."""
+        return min(self.windows.kernel, (self.windows.length - 1) // self.windows.dilation + 1)
+
+    @property
+    def fewest_taps(self) -> int:
+        """Without dilation, the fewest."""
+        length, size, kernel, stride, before, _, parts = self.windows
+        last = length + before - (size - 1) * stride
+        return -(-stride // parts) if parts > 1 else min(kernel - before, last, kernel, length)
+
+
+class Blocks(NamedTuple):
+    """Each vector of outputs visits all of its taps."""
+
+    dims: list[Dim]  # in memory order
+    pooled: list[int]  # three of them, in logical order
+    channels: int  # inside the last
+
+    @property
+    def least_task(self) -> int:
+        """The items that a task must read."""
+        return prod(dim.taps for dim in self.dims) * self.channels
+
+    def cost(self, lanes: int, indexed: bool) -> float:
+        """Each method estimates its cycles for an output."""
+        windows, taps = self.dims[-1].windows, prod(dim.taps for dim in self.dims)
+        filled = min(max(min(lanes // self.channels, windows.size), 1) * self.channels, lanes)
+        if filled == 1 or windows.parts > 1:
+            return 5 * taps + 60 + 60 / windows.size
+        adjacent = windows.stride == 1 or self.channels >= lanes
+        load = 1 if adjacent else 1.5 if windows.stride * self.channels == 2 else 6
+        inside = max(windows.size - 2 * (lanes // self.channels + windows.before), 0) / windows.size
+        masking = 3 * (1 - inside) if windows.before else 0
+        tap = load + 0.7 * indexed + masking + (load + 0.5) * (taps > 32)
+        return (taps * tap + 12) / filled + 60 / (windows.size * self.channels)
+
+
+class Lines(NamedTuple):
+    """The outer dims are reduced to a line, and then the line along its length."""
+
+    dims: list[Dim]  # outside the line
+    along: Dim
+    channels: int
+    fold: int = 1  # the line takes in so many neighbours on the last of `dims`
+
+    @property
+    def tapped(self) -> list[int]:
+        """The three dims that have the windows. The innermost with many taps is last."""
+        last = len(self.dims) - 1
+        ranked = sorted(
+            range(last + 1), key=lambda n: self.dims[n].taps > 1 or (self.fold > 1 and n == last)
+        )
+        return ranked[-MAX_POOLED_AXES:]
+
+    @property
+    def reach(self) -> int:
+        windows = self.along.windows
+        return self.along.fewest_taps if windows.parts > 1 else windows.kernel
+
+    @property
+    def piece_pixels(self) -> int:
+        _, size, _, stride, _, _, parts = windows = self.along.windows
+        pixels = max(LINE_COLUMNS // self.channels, 4 * windows.span)
+        most = max(min((pixels - windows.span) * parts // stride, pixels), 1)
+        return -(-size // -(-size // most))
+
+    @property
+    def columns(self) -> int:
+        windows = self.along.windows
+        first_to_last = -(-(self.piece_pixels - 1) * windows.stride // windows.parts)
+        return (first_to_last + windows.span) * self.channels
+
+    @property
+    def rows(self) -> int:
+        return prod(dim.windows.size for dim in self.dims)
+
+    @property
+    def taps(self) -> int:
+        *outer, inner = (dim.taps for dim in self.dims)
+        return prod(outer) * -(-inner // self.fold)
+
+    @property
+    def least_task(self) -> int:
+        return self.taps * self.columns
+
+    @property
+    def rows_per_task(self) -> int:
+        return max(TASK_ITEMS // self.least_task, 1)
+
+    def cost(self, lanes: int, indexed: bool) -> float:
+        windows, swept = self.along.windows, self.dims[self.tapped[-1]].taps
+        sweeps = self.taps / min(ceil(swept / self.fold), 8)
+        passes = ceil(log2(self.reach))
+        vector = (self.taps + 5 * sweeps + 5 * passes) * (1.4 if indexed else 0.5)
+        vector += 0 if indexed else 0.5 * self.taps
+        line = vector * ceil(self.columns / lanes) + 15 * sweeps + 50
+        adjacent = (windows.stride == 1 and windows.size > lanes) or self.channels >= lanes
+        emit = (0.4 if adjacent else 1.5) * (1 + indexed) * (2.5 if windows.parts > 1 else 1)
+        return line / (self.piece_pixels * self.channels) + emit
+
+
+Method = Blocks | Lines
+
+
+def _blocks(plan: PoolPlan, source: Layout) -> Blocks:
+    axes = tuple(plan.windows)
+    groups = list(layout.groups(source.shape, source.order, axes))
+    channels = 1 if groups[-1].operated else groups.pop().length
+    dims: list[Dim] = []
+    for axis, length, pooled in groups:
+        dim = Dim.plain(length, source.strides[axis] // source.dtype.itemsize)
+        if pooled:
+            index_step = prod(source.shape[inner] for inner in axes if inner > axis)
+            dim = Dim(plan.windows[axis], dim.step, index_step)
+        if pooled and dims and dims[-1].index_step == length * dim.index_step:
+            outer = dims[-1].windows
+            if outer.is_global and dim.windows.is_global:
+                dim = dim._replace(windows=Windows.adaptive(outer.length * length, 1))
+                dims.pop()
+        dims.append(dim)
+    missing = MAX_POOLED_AXES - sum(dim.index_step > 0 for dim in dims)
+    # An axis of length 1 ties with the one before it, and has no order to keep.
+    pooled_dims = sorted(range(len(dims)), key=lambda n: -dims[n].index_step)
+    order = [*range(missing), *(missing + n for n in pooled_dims)][:MAX_POOLED_AXES]
+    return Blocks([Dim.plain(1, 0)] * missing + dims, order, channels)
+
+
+def _lines(given: Blocks) -> Iterator[Lines]:
+    dims, _, channels = given
+    last, padding = dims[-1], [Dim.plain(1, 0)] * (len(dims) == MAX_POOLED_AXES)
+    yield Lines(dims, Dim.plain(channels, 1), 1)
+    whole = Lines([*padding, *dims[:-1]], last, channels)
+    if last.windows.span <= 2 * last.windows.length + 2 and whole.columns <= MAX_COLUMNS:
+        yield whole
+    for columns in 4, 8, 16:
+        fold = min(columns // channels, last.fewest_taps)
+        if fold > 1 and last.windows.dilation == 1:
+            yield Lines(dims, last._replace(windows=Windows.adaptive(fold, 1)), channels, fold)
+
+
+def methods(plan: PoolPlan, source: Layout) -> list[Method]:
+    """Those that can do a pooling, from the quickest."""
+    found: list[Method] = [first := _blocks(plan, source)]
+    if prod(windows.length for windows in plan.windows.values()) < 2**31:
+        found += _lines(first)
+    lanes, indexed = 32 // max(source.dtype.itemsize, 4), plan.index_dtype is not None
+    return sorted(found, key=lambda method: method.cost(lanes, indexed))

@@ -1,0 +1,45 @@
+# What the sequence kernel's driver hands to its loops.
+
+from libc.stdint cimport int64_t
+
+from pyx_ops._kernels.convert cimport Format
+
+cdef enum:
+    STRIP = 2048  # items of a wide row that one task takes
+    # A sequence of at least two parts is reduced a part at a time, the last taking the remainder.
+    # Parts count from its first row, so the bits depend on nothing but the sequence itself.
+    PART = 256
+
+cdef struct Job
+
+cdef struct Stretch:  # some sequences, of which the first and last may be cut
+    const int64_t* lengths
+    Py_ssize_t count
+    Py_ssize_t sequence, row  # where the first one starts
+    Py_ssize_t end  # where the last one ends
+    Py_ssize_t low, high  # the rows that are this task's
+    Py_ssize_t width  # in items
+    char* per_sequence  # the strip's start in the array with a row per sequence
+    char* per_row
+    char* indices
+    double* parts
+
+ctypedef bint (*StretchFunction)(const Job* job, const Stretch* stretch) noexcept nogil
+
+cdef struct Job:
+    const char* lengths
+    Format length_format
+    Py_ssize_t length_step, sequences, blocks
+    int64_t* marks  # the row at which each block starts
+    StretchFunction function
+    bint divides, maximises, only_checks
+    double fill
+    Format format, index_format  # the size of the latter is 0 without indices
+    Py_ssize_t planes, planes_per_task, width, strips, task_steps, stretches
+    char* per_sequence
+    char* per_row
+    char* indices
+    const char* per_sequence_end
+    const char* per_row_end
+    double* parts  # a maximum's row follows `part_count` further on
+    Py_ssize_t part_count

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+
+from pyx_ops import LoDTensor
+from pyx_ops.testing import check_grad, check_output
+from tests import reference
+from tests.arrays import FLOATS, assert_same_bits, awkward, cases, pick, random_values
+from tests.batches import random_batch
+from tests.poolings import values_to_pool
+
+MODES = ["sum", "mean", "max"]
+
+
+def test_sums_and_means_in_any_layout(ops):
+    for rng in cases(60):
+        row, lengths = random_batch(rng)
+        x = random_values(rng, (int(lengths.sum()), *row), pick(rng, FLOATS))
+        counts = lengths.astype(int).reshape(-1, *[1] * len(row))
+        sums = reference.sequence_sums(x, counts.ravel())
+        for mode, exact in ("sum", sums), ("mean", sums / np.maximum(counts, 1)):
+            y = ops.sequence_pool(awkward(rng, x), lengths, mode=mode, fill=-7)
+            expected = np.where(counts, exact, -7).astype(x.dtype)
+            check_output(y, expected, atol=1e-11, rtol=np.finfo(x.dtype).eps)
+            g = random_values(rng, y.shape, x.dtype)
+            shares = (g / np.maximum(counts, 1.0)).astype(g.dtype) if mode == "mean" else g
+            dx = ops.sequence_pool_backward(awkward(rng, g), lengths, mode=mode)
+            assert_same_bits(dx, np.repeat(shares, counts.ravel(), axis=0))
+
+
+def test_maxima_and_their_gradient_in_any_layout(ops):
+    for rng in cases(120):
+        row, lengths = random_batch(rng)
+        while (x := values_to_pool(rng, (int(lengths.sum()) + 1, *row))[1:]).dtype.kind != "f":
+            pass
+        values, indices = reference.sequence_maxima(x, lengths.astype(int), -7)
+        got = ops.sequence_pool(awkward(rng, x), lengths, mode="max", fill=-7, return_indices=True)
+        assert_same_bits(got[0], values)
+        assert_same_bits(got[1], indices)
+        assert_same_bits(ops.sequence_pool(awkward(rng, x), lengths, mode="max", fill=-7), values)
+        g = random_values(rng, values.shape, x.dtype)
+        expected = np.zeros((len(x) + 1, *row), x.dtype)
+        np.put_along_axis(expected, indices, g, 0)  # -1 is the spare row
+        given = awkward(rng, indices.astype(pick(rng, ["i4", "i8"])))
+        dx = ops.sequence_pool_backward(awkward(rng, g), lengths, mode="max", indices=given)
+        assert_same_bits(dx, expected[:-1])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_gradient(ops, mode):
+    x, lengths = random_values(np.random.default_rng(0), (8, 3)), [3, 0, 1, 4]
+    indices = ops.sequence_pool(x, lengths, mode="max", return_indices=True)[1]
+    options = {"indices": indices} if mode == "max" else {}
+    check_grad(
+        lambda x: ops.sequence_pool(x, lengths, mode=mode),
+        lambda g: ops.sequence_pool_backward(g, lengths, mode=mode, **options),
+        x,
+    )
+
+
+def test_outer_levels_stay(ops):
+    rows = np.arange(6.0)
+    check_output(ops.sequence_pool(LoDTensor(rows, [[2, 4]])), np.array([1.0, 14]))
+    batch = LoDTensor(rows, [[1, 1], [1, 2], [2, 0, 4]])
+    pooled = LoDTensor([1.0, 0, 5], [[1, 1], [1, 2]])
+    check_output(ops.sequence_pool(batch, mode="max"), pooled)
+    got = ops.sequence_pool(batch, mode="max", return_indices=True)
+    check_output(got, (pooled, np.array([1, -1, 5])))
+    check_output(ops.sequence_pool_backward(pooled, batch), np.array([1.0, 1, 5, 5, 5, 5]))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("fill", [0.0, -0.0, np.nan, -np.inf])
+def test_an_empty_sequence_gives_fill(ops, mode, fill):
+    y = ops.sequence_pool(np.ones((0, 3), "f4"), [0, 0], mode=mode, fill=fill)
+    assert_same_bits(y, np.full((2, 3), fill, "f4"))
+
+
+def test_pooling_fills_a_pair(ops):
+    out = np.zeros((2, 2), order="F"), np.zeros((2, 2), "i8")
+    got = ops.sequence_pool(np.eye(3, 2), [2, 1], mode="max", return_indices=True, out=out)
+    assert got[0] is out[0] and got[1] is out[1]
+    check_output(out, (np.array([[1.0, 1], [0, 0]]), np.array([[0, 1], [2, 2]])))
+
+
+@pytest.mark.parametrize(
+    ("error", "message", "x", "options"),
+    [
+        (TypeError, "x must be float", [1, 2], {}),
+        (ValueError, "needs 2 rows", [1.0], {}),
+        (ValueError, "mode must be one of", [1.0, 2], {"mode": "min"}),
+        (ValueError, "needs mode 'max'", [1.0, 2], {"return_indices": True}),
+        (ValueError, "fill 1000000.0", np.ones(2, "f2"), {"fill": 1e6}),
+        (TypeError, "fill must be", [1.0, 2], {"fill": None}),
+        (ValueError, "give either", [1.0, 2], {"lengths": None}),
+        (ValueError, "give either", LoDTensor([1.0, 2], [[2]]), {}),
+    ],
+)
+def test_bad_options(ops, error, message, x, options):
+    with pytest.raises(error, match=message):
+        ops.sequence_pool(x, **{"lengths": [2]} | options)
+
+
+@pytest.mark.parametrize(
+    ("error", "message", "options"),
+    [
+        (IndexError, r"\[0\] is 2, but its sequence has the rows 0 to 1", {"indices": [2, -1, 2]}),
+        (IndexError, r"\[2\] is -1", {"indices": [0, -1, -1]}),
+        (IndexError, r"\[2\] is 4294967298", {"indices": [0, -1, 2**32 + 2]}),
+        (IndexError, "is empty", {"indices": [0, 2, 2]}),
+        (ValueError, "indices has shape", {"indices": [0, 2]}),
+        (TypeError, "indices must be integers", {"indices": [0.0, -1, 2]}),
+        (ValueError, "needs the indices", {}),
+        (ValueError, "takes no indices", {"mode": "sum", "indices": [0, -1, 2]}),
+    ],
+)
+def test_bad_indices_leave_out_alone(ops, error, message, options):
+    out = np.full(3, 7.0)
+    with pytest.raises(error, match=message):
+        ops.sequence_pool_backward(np.ones(3), [2, 0, 1], out=out, **{"mode": "max"} | options)
+    assert (out == 7).all()
