@@ -17,6 +17,7 @@ from .arrays import delivered, empty, layout_like, steps, target
 # A thread takes a whole window, so a few large ones are cut into pieces, and those are joined.
 ENOUGH_THREADS = 1 << 17
 PIECE_CELLS = 64
+PIECE_INDEX = np.dtype(np.int64)
 
 
 @cached
@@ -42,7 +43,7 @@ def _rounds(plan: PoolPlan, order: Shape) -> list[PoolPlan]:
             wanted //= pieces[axis]
     if prod(pieces.values()) == 1:
         return [plan]
-    first = replace(plan.subdivided(pieces), index_dtype=np.dtype(np.int64))
+    first = replace(plan.subdivided(pieces), index_dtype=PIECE_INDEX)
     joins = {a: Windows.adaptive(first.shape[a], w.size) for a, w in plan.windows.items()}
     return [first, *_rounds(replace(plan, windows=joins), order)]
 
@@ -58,7 +59,7 @@ def run_pool(plan: PoolPlan, source: Any, out: Any, indices_out: Any) -> tuple[A
         for step in (rounds := _rounds(plan, wanted.order)):
             written = [values, indices]
             if step is not rounds[-1]:
-                dtypes = step.dtype, step.index_dtype
+                dtypes = step.dtype, PIECE_INDEX
                 written = [empty(dense(step.shape, dtype, wanted.order)) for dtype in dtypes]
             all_steps = steps(written[0]), steps(written[1]), steps(read[0])
             walk, windows, sign, infinity = _prepare(step, read[0].shape, all_steps)

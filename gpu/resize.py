@@ -74,6 +74,8 @@ def _resample(plan: ResizePlan, axes: Shape, source: Any, result: Any) -> None:
 
 
 def run_resize(plan: ResizePlan, source: Any, out: Any) -> Any:
+    if plan.previous:
+        source = run_resize(plan.previous, source, None)
     with source.device:
         result = target(layout_like(source, plan.shape, plan.dtype), out, source)
         remaining = list(plan.passes) if result.size else []

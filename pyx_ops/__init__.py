@@ -1,6 +1,8 @@
 """Fast, exact spatial and sequence operators for NumPy arrays, each with its gradient."""
 
+from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 
 if find_spec("pyx_ops._cache") is None:
     raise ImportError(
@@ -66,3 +68,9 @@ __all__ = [
     "trilinear_interp",
     "trilinear_interp_backward",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name != "torch":
+        raise AttributeError(f"module 'pyx_ops' has no attribute {name!r}")
+    return import_module("pyx_ops.torch")

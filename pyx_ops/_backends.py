@@ -1,18 +1,30 @@
 """The one place where an array's type chooses a back end."""
 
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
-from pyx_ops import _cpu
+from pyx_ops import _cpu, _described
 from pyx_ops._plans.crop import CropPlan
 from pyx_ops._plans.pool import PoolPlan
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.sequence import SequencePlan
 from pyx_ops._plans.unpool import UnpoolPlan
 from pyx_ops._plans.vote import VotePlan
-from pyx_ops._types import Array, is_on_gpu
+from pyx_ops._types import Array, is_lazy, is_on_gpu, is_tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+LAZY_FUNCTIONS = (
+    "resize",
+    "trilinear_interp",
+    "resize_argmax",
+    "resize_labels",
+    "max_pool",
+    "crop",
+)
 
 
 class Backend(Protocol):
@@ -45,10 +57,41 @@ def dispatch(value: Any, name: str) -> tuple[Backend, Array]:
     """Return the back end for a function's main argument, and that argument as its array."""
     if type(value) is np.ndarray:
         return _cpu, value
-    backend = cast(Backend, import_module("pyx_ops.gpu")) if is_on_gpu(value) else _cpu
+    if isinstance(value, _described.Described):
+        return cast(Backend, _described), cast(Array, value)
+    if is_lazy(value):
+        backend = cast(Backend, import_module("pyx_ops._dask"))
+    else:
+        backend = cast(Backend, import_module("pyx_ops.gpu")) if is_on_gpu(value) else _cpu
     return backend, backend.as_array(value, name)
 
 
+def operator(function: Function) -> Function:
+    """Turn tensors aside before any plan is made, since `torch.compile` cannot trace one."""
+    name, code = function.__name__.lstrip("_"), function.__code__
+    positional = code.co_varnames[: code.co_argcount]
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        data = args[0] if args else kwargs.get(positional[0])
+        if type(data) is np.ndarray:
+            return function(*args, **kwargs)
+        if is_tensor(data):
+            from pyx_ops.torch.calls import on_tensors
+
+            return on_tensors(name, positional, args, kwargs)
+        if is_lazy(data) and name not in LAZY_FUNCTIONS:
+            raise TypeError(
+                f"{name} has no Dask form, as {', '.join(LAZY_FUNCTIONS)} have: "
+                f"pass {positional[0]}.compute() if it fits in memory"
+            )
+        return function(*args, **kwargs)
+
+    return cast(Function, call)
+
+
 def on_host(value: Any, name: str) -> Array:
-    backend, array = dispatch(value, name)
+    if is_tensor(value):
+        return cast(Array, value.numpy(force=True))
+    backend, array = (_cpu, _cpu.as_array(value, name)) if is_lazy(value) else dispatch(value, name)
     return backend.to_host(array)

@@ -29,7 +29,7 @@ cdef object freeze(value, int depth):
     kind = type(value)
     if kind is int or kind is str or kind is bytes or value is None or isinstance(value, Key):
         return value
-    if kind is tuple or kind is list:
+    if isinstance(value, tuple) or kind is list:
         return freeze_items(tuple(value), depth + 1) if depth < MAX_NESTING else UNCACHEABLE
     if kind is bool or kind is type or isinstance(value, (cnp.dtype, cnp.integer)):
         return kind, value

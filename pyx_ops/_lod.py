@@ -1,6 +1,7 @@
 """A batch of sequences of different lengths, stored end to end."""
 
 import operator
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, SupportsIndex
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyx_ops._backends import dispatch, on_host
 from pyx_ops._plans.sequence import checked_lengths, exact_total
-from pyx_ops._types import Array
+from pyx_ops._types import Array, is_lazy, is_tensor
 
 
 def _levels(levels: Iterable[ArrayLike], name: str) -> list[Array]:
@@ -20,8 +21,10 @@ def _levels(levels: Iterable[ArrayLike], name: str) -> list[Array]:
 
 
 def _rows(data: Any) -> Array:
-    _, array = dispatch(data, "data")
-    if array.dtype.hasobject:
+    if is_lazy(data):
+        raise TypeError("data cannot be a Dask array: sequences have no Dask form")
+    array: Array = data if is_tensor(data) else dispatch(data, "data")[1]
+    if array.dtype == object:
         raise TypeError("data must hold numbers, got an object array")
     if array.ndim == 0:
         raise ValueError("data must have at least one axis, got a 0-D array")
@@ -109,7 +112,8 @@ class LoDTensor:
         sequences = [_rows(sequence) for sequence in given]
         # An empty list has no type or row shape of its own to impose.
         typed = [s for s, g in zip(sequences, given, strict=True) if len(s) or hasattr(g, "dtype")]
-        data = np.concatenate(typed) if typed else np.empty(0)
+        join = sys.modules["torch"].cat if typed and is_tensor(typed[0]) else np.concatenate
+        data = join(typed) if typed else np.empty(0)
         return cls(data, [[len(sequence) for sequence in sequences]])
 
     @property
@@ -160,9 +164,9 @@ class LoDTensor:
         return type(self), (self._data, self._lengths)
 
 
-def only_level(batch: LoDTensor, name: str) -> Array:
+def only_level(batch: LoDTensor) -> Array:
     if len(batch._lengths) != 1:
-        raise ValueError(f"{name} must have one level of lengths, got {len(batch._lengths)}")
+        raise ValueError(f"y must have one level of lengths, got {len(batch._lengths)}")
     return batch._lengths[0]
 
 

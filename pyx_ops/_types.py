@@ -16,8 +16,18 @@ Box: TypeAlias = Sequence[SupportsFloat] | Sequence[Sequence[SupportsFloat] | No
 Names: TypeAlias = str | Sequence[str]
 Padding: TypeAlias = Literal["valid", "same"] | Integers | Sequence[Integers]
 Offset: TypeAlias = Literal["center"] | Integers | Sequence[SupportsIndex | Literal["center"]]
+Region: TypeAlias = tuple[tuple[int, int], ...]  # a start and a stop on each axis
+
+# There is no array of these kinds unless the caller has imported its library.
 
 
 def is_on_gpu(value: object) -> bool:
-    """Whether `value` is a CuPy array. There is none unless the caller has imported CuPy."""
     return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def is_lazy(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))

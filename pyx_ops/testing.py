@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pyx_ops._backends import dispatch, on_host
 from pyx_ops._lod import LoDTensor, with_levels
-from pyx_ops._types import Array, Shape
+from pyx_ops._types import Array, Shape, is_tensor
 
 __all__ = ["check_grad", "check_output"]
 
@@ -95,8 +95,11 @@ class _Differences:
 
     def __init__(self, forward: Callable[[Any], Any], x: Any, rng: np.random.Generator) -> None:
         self.forward, self.x, self.rng = forward, x, rng
-        self.like_x = partial(
-            np.asarray, like=dispatch(x.data if isinstance(x, LoDTensor) else x, "x")[1]
+        rows = x.data if isinstance(x, LoDTensor) else x
+        self.like_x: Callable[[Array], Any] = (
+            cast(Any, rows).double().new_tensor
+            if is_tensor(rows)
+            else partial(np.asarray, like=dispatch(rows, "x")[1])
         )
         self.point = np.array(_real(x, "x"), np.float64, order="C")
         if not np.isfinite(self.point).all():

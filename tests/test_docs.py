@@ -99,3 +99,11 @@ def test_drawing_the_modes(monkeypatch, tmp_path):
     need_module("nilearn"), need_module("matplotlib")
     run_example(monkeypatch, "compare_modes.py", tmp_path / "modes.png")
     assert (tmp_path / "modes.png").stat().st_size > 10_000
+
+
+def test_gradient_descent(monkeypatch, capsys):
+    run_example(monkeypatch, "gradient_descent.py")
+    checked, *steps = capsys.readouterr().out.splitlines()
+    losses = [float(line.split()[-1]) for line in steps]
+    assert checked == "gradient checked"
+    assert losses == sorted(losses, reverse=True) and losses[-1] < losses[0] / 10

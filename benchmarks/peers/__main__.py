@@ -34,16 +34,18 @@ def main() -> None:
     if options.write and (options.pattern or options.gpu):
         parser.error("--write needs every row, on the CPU")
     # Each device has peers that the other's machine may lack.
-    device = import_module(f"benchmarks.peers.{'gpu' if options.gpu else 'cpu'}")
+    names = ["gpu"] if options.gpu else ["cpu", "interfaces"]
+    tables = [import_module(f"benchmarks.peers.{name}") for name in names]
     pyx_ops.set_num_threads(options.threads)
     torch.set_num_threads(options.threads)
     pyx_ops.show_config()
     print(f"\n{'':62}  ours ms floor ms x floor speed-up target          peers, ms")
     results = []
-    for row in device.rows():
-        if re.search(options.pattern, f"{row.group} {row.name}"):
-            results.append(device.measure(row, options.rounds))
-            print(describe(results[-1]), flush=True)
+    for table in tables:
+        for row in table.rows():
+            if re.search(options.pattern, f"{row.group} {row.name}"):
+                results.append(table.measure(row, options.rounds))
+                print(describe(results[-1]), flush=True)
     print(f"\n{sum(result.holds for result in results)} of {len(results)} rows hold")
     if any(result.group == "resize" for result in results):
         print(f"resize: {resize_speedup(results):.1f}x the fastest peer, as a geometric mean")

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from benchmarks.suite import crop, pool, resize, sequence, unpool, vote
 from benchmarks.suite.workload import Call
 
+Shape = tuple[int, ...]
+
 
 class Row(NamedTuple):
     group: str
@@ -16,13 +18,17 @@ class Row(NamedTuple):
     target: float
 
 
-def _dims(shape: tuple[int, ...]) -> str:
+def _dims(shape: Shape) -> str:
     return "x".join(map(str, shape))
 
 
 def _notes(dtype: str, layout: str) -> str:
     notes = {"float32": "", "C": "", "F": " Fortran", "last": " channels-last"}
     return notes.get(dtype, f" {dtype}") + notes[layout]
+
+
+def described(shape: Shape, size: Shape, dtype: str = "float32", layout: str = "C") -> str:
+    return f"{_dims(shape)} to {_dims(size)}{_notes(dtype, layout)}"
 
 
 RESIZES = [  # shape, size, type, layout, and the targets forward and backward
@@ -66,7 +72,7 @@ def _adaptive_and_sequence_pooling() -> Iterator[Row]:
         ("adaptive backward", pool.adaptive_backward),
     ):
         for shape, size, layout in ADAPTIVE_POOLINGS:
-            name = f"{_dims(shape)} to {_dims(size)}{_notes('float32', layout)}"
+            name = described(shape, size, layout=layout)
             yield Row(group, name, partial(build, shape, size, layout=layout), 2)
     for group, ragged, modes in (
         ("sequence pool", sequence.pool, ("sum", "mean", "max")),
@@ -108,7 +114,7 @@ def rows() -> Iterator[Row]:
     ):
         for shape, size, dtype, layout, *targets in RESIZES:
             if target := targets[column]:
-                name = f"{_dims(shape)} to {_dims(size)}{_notes(dtype, layout)}"
+                name = described(shape, size, dtype, layout)
                 yield Row(group, name, partial(build, shape, size, dtype, layout), target)
     for group, pooling, fixed in (
         ("pool with indices", pool.forward, None),

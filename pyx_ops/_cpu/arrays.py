@@ -6,7 +6,7 @@ import numpy as np
 
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
-from pyx_ops._types import Array, Shape, is_on_gpu
+from pyx_ops._types import Array, Shape, is_lazy, is_on_gpu
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -16,6 +16,10 @@ def as_array(value: Any, name: str) -> Array:
         raise TypeError(f"{name} is a masked array, whose mask would be lost: pass {name}.filled()")
     if is_on_gpu(value):
         raise TypeError(f"{name} is on a GPU, but the data is on the host: pass {name}.get()")
+    if is_lazy(value):
+        raise TypeError(
+            f"{name} cannot be a Dask array: pass {name}.compute() if it fits in memory"
+        )
     return np.asarray(value)
 
 

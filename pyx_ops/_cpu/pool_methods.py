@@ -136,8 +136,7 @@ def _blocks(plan: PoolPlan, source: Layout) -> Blocks:
     for axis, length, pooled in groups:
         dim = Dim.plain(length, source.strides[axis] // source.dtype.itemsize)
         if pooled:
-            index_step = prod(source.shape[inner] for inner in axes if inner > axis)
-            dim = Dim(plan.windows[axis], dim.step, index_step)
+            dim = Dim(plan.windows[axis], dim.step, plan.index_step(axis))
         if pooled and dims and dims[-1].index_step == length * dim.index_step:
             outer = dims[-1].windows
             if outer.is_global and dim.windows.is_global:
@@ -167,7 +166,7 @@ def _lines(given: Blocks) -> Iterator[Lines]:
 def methods(plan: PoolPlan, source: Layout) -> list[Method]:
     """Those that can do a pooling, from the quickest."""
     found: list[Method] = [first := _blocks(plan, source)]
-    if prod(windows.length for windows in plan.windows.values()) < 2**31:
+    if prod(plan.lengths) < 2**31:
         found += _lines(first)
     lanes, indexed = 32 // max(source.dtype.itemsize, 4), plan.index_dtype is not None
     return sorted(found, key=lambda method: method.cost(lanes, indexed))

@@ -110,6 +110,8 @@ def _prepare(plan: ResizePlan, strides: Shape, itemsize: int) -> tuple[Layout, S
 
 
 def run_resize(plan: ResizePlan, source: Array, out: Array | None) -> Array:
+    if plan.previous:
+        source = run_resize(plan.previous, source, None)
     wanted, segments = _prepare(plan, source.strides, source.itemsize)
     result = target(wanted, out, source)
     if result.size == 0:

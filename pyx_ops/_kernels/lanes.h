@@ -168,7 +168,9 @@ template <class T> INLINE Lanes<double> load_doubles(const T* from) {
     auto at = [&](int lane) { return double(widen(read_as<T>(from + lane))); };
 #if defined(__AVX2__)
     if constexpr (std::is_same_v<T, float>) return {_mm256_cvtps_pd(_mm_loadu_ps(from))};
-    else return {Vector<double>{at(0), at(1), at(2), at(3)}};
+    if constexpr (std::is_same_v<T, half>)
+        return {_mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadl_epi64((const __m128i*)from)))};
+    return {Vector<double>{at(0), at(1), at(2), at(3)}};
 #else
     return {Vector<double>{at(0), at(1)}};
 #endif

@@ -13,7 +13,9 @@ cdef extern from * nogil:
     #define OPENMP_DATE 0
     #define omp_get_max_threads() 1
     #endif
+    static thread_local bool alone = false;
     """
+    bint alone
     int OPENMP_DATE
     int omp_get_max_threads()
 
@@ -58,7 +60,15 @@ def choose(int count):
     chosen, openmp_when_chosen = count, omp_get_max_threads()
 
 
+def work_alone(bint wanted):
+    """Keep the calling thread's kernels on that thread, or let them spread again."""
+    global alone
+    alone = wanted
+
+
 cpdef int thread_count() noexcept:
+    if alone:
+        return 1
     cdef int openmp = omp_get_max_threads()
     if not chosen or not OPENMP_DATE:
         return min(openmp, default_cap)

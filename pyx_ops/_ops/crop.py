@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyx_ops._backends import dispatch
+from pyx_ops._backends import dispatch, operator
 from pyx_ops._lod import LoDTensor
 from pyx_ops._plans import crop as plans
 from pyx_ops._plans.arguments import fill_item
 from pyx_ops._types import Array, Integers, Offset
 
 
+@operator
 def crop(
     x: ArrayLike,
     size: Integers | None = None,
@@ -61,6 +62,7 @@ def crop(
     return backend.run_crop(plan, x, out)
 
 
+@operator
 def crop_backward(
     grad: ArrayLike,
     input_shape: Integers,

@@ -4,7 +4,7 @@ from typing import Any, Literal, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyx_ops._backends import dispatch
+from pyx_ops._backends import dispatch, operator
 from pyx_ops._ops.pairs import into_pair
 from pyx_ops._plans import pool as plans
 from pyx_ops._plans.unpool import adaptive_backward, pool_backward
@@ -38,6 +38,7 @@ def max_pool(
     ceil_mode: bool = False,
     axes: Integers | None = None,
 ) -> tuple[Array, Array]: ...
+@operator
 def max_pool(
     x: ArrayLike,
     kernel_size: Integers,
@@ -103,6 +104,7 @@ def max_pool(
     return into_pair(out, backend.run_pool, plan, x)
 
 
+@operator
 def max_pool_backward(
     grad: ArrayLike,
     indices: ArrayLike,
@@ -176,6 +178,7 @@ def adaptive_max_pool(
     out: tuple[Array, Array] | None = None,
     axes: Integers | None = None,
 ) -> tuple[Array, Array]: ...
+@operator
 def adaptive_max_pool(
     x: ArrayLike,
     size: Integers,
@@ -219,6 +222,7 @@ def adaptive_max_pool(
     return into_pair(out, backend.run_pool, plan, x)
 
 
+@operator
 def adaptive_max_pool_backward(
     grad: ArrayLike,
     indices: ArrayLike,

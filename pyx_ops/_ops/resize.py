@@ -2,19 +2,17 @@
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyx_ops._backends import Backend, dispatch
+from pyx_ops._backends import Backend, dispatch, operator
 from pyx_ops._plans import resize as plans
 from pyx_ops._plans.resize_grids import affine
 from pyx_ops._types import Array, Box, Integers, Names, Scales
 
 
-def _run(backend: Backend, stages: plans.Stages, array: Array, out: Array | None) -> Array:
-    for stage in stages:
-        run = backend.run_nearest if stage.moves else backend.run_resize
-        array = run(stage, array, out if stage is stages[-1] else None)
-    return array
+def _run(backend: Backend, plan: plans.ResizePlan, array: Array, out: Array | None) -> Array:
+    return (backend.run_nearest if plan.moves else backend.run_resize)(plan, array, out)
 
 
+@operator
 def resize(
     x: ArrayLike,
     size: Integers | None = None,
@@ -69,10 +67,11 @@ def resize(
     (2, 15, 18, 21)
     """
     backend, x = dispatch(x, "x")
-    stages = plans.forward(x.shape, x.dtype, size, scale, axes, mode, align, antialias, box, dtype)
-    return _run(backend, stages, x, out)
+    plan = plans.forward(x.shape, x.dtype, size, scale, axes, mode, align, antialias, box, dtype)
+    return _run(backend, plan, x, out)
 
 
+@operator
 def resize_backward(
     grad: ArrayLike,
     input_shape: Integers,
@@ -106,8 +105,8 @@ def resize_backward(
     array([1.75, 0.25])
     """
     backend, grad = dispatch(grad, "grad")
-    stages = plans.backward(grad.shape, grad.dtype, input_shape, axes, mode, align, antialias, box)
-    return _run(backend, stages, grad, out)
+    plan = plans.backward(grad.shape, grad.dtype, input_shape, axes, mode, align, antialias, box)
+    return _run(backend, plan, grad, out)
 
 
 def resize_affine(
@@ -138,6 +137,7 @@ def resize_affine(
     return affine(input_size, size, align, box)
 
 
+@operator
 def trilinear_interp(
     x: ArrayLike,
     out_size: Integers | None = None,
@@ -178,12 +178,13 @@ def trilinear_interp(
     array([[[[[0., 1., 2., 3.]]]]])
     """
     backend, x = dispatch(x, "x")
-    stages = plans.trilinear_forward(
+    plan = plans.trilinear_forward(
         x.shape, x.dtype, out_size, scale, actual_shape, align_corners, align_mode, data_format
     )
-    return _run(backend, stages, x, out)
+    return _run(backend, plan, x, out)
 
 
+@operator
 def trilinear_interp_backward(
     grad: ArrayLike,
     input_shape: Integers,
@@ -215,7 +216,7 @@ def trilinear_interp_backward(
     array([[[[[1.5, 1.5]]]]])
     """
     backend, grad = dispatch(grad, "grad")
-    stages = plans.trilinear_backward(
+    plan = plans.trilinear_backward(
         grad.shape, grad.dtype, input_shape, align_corners, align_mode, data_format
     )
-    return _run(backend, stages, grad, out)
+    return _run(backend, plan, grad, out)

@@ -1,28 +1,67 @@
 """Expanding rows to the lengths of a batch of sequences, and pooling each sequence to a row."""
 
-from typing import Any, Literal, overload
+from typing import Any, Literal, cast, overload
 
 from numpy.typing import ArrayLike
 
-from pyx_ops._backends import Backend, dispatch, on_host
+from pyx_ops._backends import Backend, dispatch, on_host, operator
 from pyx_ops._lod import LoDTensor, last_level, only_level, with_levels
 from pyx_ops._ops.pairs import into_pair
 from pyx_ops._plans import sequence as plans
 from pyx_ops._types import Array, Integers, is_on_gpu
 
 
+def _rows(value: Any) -> Any:
+    return value.data if isinstance(value, LoDTensor) else value
+
+
 def _measured(
     rows: Any, name: str, lengths: Any, lengths_name: str
 ) -> tuple[Backend, Array, Any, int, int]:
-    backend, rows = dispatch(rows.data if isinstance(rows, LoDTensor) else rows, name)
-    if isinstance(lengths, LoDTensor):
-        lengths = only_level(lengths, "y") if lengths_name == "y" else last_level(lengths)
+    backend, rows = dispatch(rows, name)
     # Lengths may be on either side, and only the GPU can use them where they are.
-    if is_on_gpu(rows):
-        lengths = dispatch(lengths, lengths_name)[1]
-    else:
+    if not (is_on_gpu(rows) and is_on_gpu(lengths)):
         lengths = on_host(lengths, lengths_name)
     return backend, rows, *backend.measure(lengths, lengths_name)
+
+
+# The operators themselves, which know no LoDTensor.
+
+
+@operator
+def _sequence_expand_as(x: Any, y: Any, out: Array | None) -> Array:
+    backend, x, sequences, count, total = _measured(x, "x", y, "y")
+    plan = plans.forward(x.shape, x.dtype, count, total)
+    return backend.run_spread(plan, x, sequences, None, out)
+
+
+@operator
+def _sequence_expand_as_backward(grad: Any, y: Any, out: Array | None) -> Array:
+    backend, grad, sequences, count, total = _measured(grad, "grad", y, "y")
+    plan = plans.backward(grad.shape, grad.dtype, count, total)
+    return backend.run_reduce(plan, grad, sequences, out, None)[0]
+
+
+@operator
+def _sequence_pool(
+    x: Any, lengths: Any, mode: str, fill: float, return_indices: bool, out: Any
+) -> Any:
+    backend, x, sequences, count, total = _measured(x, "x", lengths, "lengths")
+    plan = plans.pool(x.shape, x.dtype, count, total, mode, fill, return_indices)
+    if not return_indices:
+        return backend.run_reduce(plan, x, sequences, out, None)[0]
+    return into_pair(out, backend.run_reduce, plan, x, sequences)
+
+
+@operator
+def _sequence_pool_backward(
+    grad: Any, lengths: Any, mode: str, indices: Any, out: Array | None
+) -> Array:
+    backend, grad, sequences, count, total = _measured(grad, "grad", lengths, "lengths")
+    indices = None if indices is None else backend.as_array(indices, "indices")
+    described = None if indices is None else (indices.shape, indices.dtype)
+    plan = plans.pool_backward(grad.shape, grad.dtype, count, total, mode, described)
+    return backend.run_spread(plan, grad, sequences, indices, out)
 
 
 @overload
@@ -55,10 +94,9 @@ def sequence_expand_as(
     >>> pyx_ops.sequence_expand_as([10, 20], pyx_ops.LoDTensor(np.zeros(3), [[1, 2]]))
     LoDTensor(array([10, 20, 20]), lod=[[1, 2]])
     """
-    backend, x, sequences, count, total = _measured(x, "x", y, "y")
-    plan = plans.forward(x.shape, x.dtype, count, total)
-    rows = backend.run_spread(plan, x, sequences, None, out)
-    return with_levels(y, None, rows) if isinstance(y, LoDTensor) else rows
+    if not isinstance(y, LoDTensor):
+        return _sequence_expand_as(_rows(x), y, out)
+    return cast(LoDTensor, with_levels(y, None, _sequence_expand_as(_rows(x), only_level(y), out)))
 
 
 def sequence_expand_as_backward(
@@ -85,9 +123,8 @@ def sequence_expand_as_backward(
     >>> pyx_ops.sequence_expand_as_backward([1.0, 2.0, 4.0], [2, 0, 1])
     array([3., 0., 4.])
     """
-    backend, grad, sequences, count, total = _measured(grad, "grad", y, "y")
-    plan = plans.backward(grad.shape, grad.dtype, count, total)
-    return backend.run_reduce(plan, grad, sequences, out, None)[0]
+    lengths = only_level(y) if isinstance(y, LoDTensor) else y
+    return _sequence_expand_as_backward(_rows(grad), lengths, out)
 
 
 @overload
@@ -150,18 +187,14 @@ def sequence_pool(
     >>> pyx_ops.sequence_pool(pyx_ops.LoDTensor([1.0, 5.0, 2.0], [[2], [2, 1]]), mode="mean")
     LoDTensor(array([3., 2.]), lod=[[2]])
     """
-    batch = x if isinstance(x, LoDTensor) else None
-    if (batch is None) == (lengths is None):
+    if isinstance(x, LoDTensor) == (lengths is not None):
         raise ValueError("give either an array and its lengths, or a LoDTensor alone")
-    backend, x, sequences, count, total = _measured(
-        x, "x", lengths if batch is None else batch, "lengths"
-    )
-    plan = plans.pool(x.shape, x.dtype, count, total, mode, fill, return_indices)
-    if not return_indices:
-        rows = backend.run_reduce(plan, x, sequences, out, None)[0]
-        return rows if batch is None else with_levels(batch, -1, rows)
-    pair = into_pair(out, backend.run_reduce, plan, x, sequences)
-    return pair if batch is None else (with_levels(batch, -1, pair[0]), pair[1])
+    if not isinstance(x, LoDTensor):
+        return _sequence_pool(x, lengths, mode, fill, return_indices, out)
+    pooled = _sequence_pool(x.data, last_level(x), mode, fill, return_indices, out)
+    if return_indices:
+        return with_levels(x, -1, pooled[0]), pooled[1]
+    return with_levels(x, -1, pooled)
 
 
 def sequence_pool_backward(
@@ -194,8 +227,5 @@ def sequence_pool_backward(
     >>> pyx_ops.sequence_pool_backward([6.0, 7.0, 8.0], [2, 0, 1], mode="mean")
     array([3., 3., 8.])
     """
-    backend, grad, sequences, count, total = _measured(grad, "grad", lengths, "lengths")
-    indices = None if indices is None else backend.as_array(indices, "indices")
-    described = None if indices is None else (indices.shape, indices.dtype)
-    plan = plans.pool_backward(grad.shape, grad.dtype, count, total, mode, described)
-    return backend.run_spread(plan, grad, sequences, indices, out)
+    lengths = last_level(lengths) if isinstance(lengths, LoDTensor) else lengths
+    return _sequence_pool_backward(_rows(grad), lengths, mode, indices, out)

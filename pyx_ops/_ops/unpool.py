@@ -2,11 +2,12 @@
 
 from numpy.typing import ArrayLike
 
-from pyx_ops._backends import dispatch
+from pyx_ops._backends import dispatch, operator
 from pyx_ops._plans import unpool as plans
 from pyx_ops._types import Array, Integers, Padding
 
 
+@operator
 def max_unpool(
     x: ArrayLike,
     indices: ArrayLike,
@@ -54,6 +55,7 @@ def max_unpool(
     return backend.run_unpool(plan, x, indices, out)
 
 
+@operator
 def max_unpool_backward(
     grad: ArrayLike,
     indices: ArrayLike,

@@ -2,11 +2,12 @@
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyx_ops._backends import dispatch
+from pyx_ops._backends import dispatch, operator
 from pyx_ops._plans import vote as plans
 from pyx_ops._types import Array, Box, Integers, Names
 
 
+@operator
 def resize_argmax(
     scores: ArrayLike,
     size: Integers,
@@ -56,6 +57,7 @@ def resize_argmax(
     return backend.run_vote(plan, scores, out)
 
 
+@operator
 def resize_labels(
     labels: ArrayLike,
     size: Integers,

@@ -5,7 +5,8 @@ from typing import Any
 
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
-from pyx_ops._types import DType, Shape
+from pyx_ops._plans.parts import extents
+from pyx_ops._types import DType, Region, Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,18 @@ class CropPlan(Key):
     def origin(self, steps: Shape) -> int:
         """Where in a source with these steps result item 0 would come from."""
         return sum((a - b) * step for a, b, step in zip(self.firsts, self.lows, steps, strict=True))
+
+    def reads(self, axis: int, start: int, stop: int) -> tuple[int, int]:
+        low, high, first = self.lows[axis], self.highs[axis], self.firsts[axis]
+        start, stop = (first + min(max(end, low), high) - low for end in (start, stop))
+        return start, stop
+
+    def restricted(self, region: Region) -> "CropPlan":
+        read = tuple(self.reads(axis, *ends) for axis, ends in enumerate(region))
+        offsets = tuple(
+            min(start - low, 0) for (start, _), low in zip(region, self.lows, strict=True)
+        )
+        return _plan(extents(read), extents(region), offsets, self.dtype, self.fill)
 
 
 def _plan(

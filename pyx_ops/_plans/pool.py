@@ -10,7 +10,8 @@ import numpy as np
 
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
-from pyx_ops._types import DType, Shape
+from pyx_ops._plans.parts import extents
+from pyx_ops._types import DType, Region, Shape
 
 MAX_POOLED_AXES = 3
 
@@ -89,11 +90,32 @@ class PoolPlan(Key):
     dtype: DType
     index_dtype: DType | None  # None without indices
     windows: AxisWindows
+    lengths: Shape  # of the pooled axes that indices count in
 
     @property
     def cells(self) -> int:
         """No window holds more elements."""
         return prod(min(windows.kernel, windows.length) for windows in self.windows.values())
+
+    def index_step(self, axis: int) -> int:
+        return prod(n for inner, n in zip(self.windows, self.lengths, strict=True) if inner > axis)
+
+    def reads(self, axis: int, start: int, stop: int) -> tuple[int, int]:
+        """The inputs that some windows of a fixed size need."""
+        if (w := self.windows.get(axis)) is None:
+            return start, stop
+        low, high = start * w.stride - w.before, (stop - 1) * w.stride - w.before + w.span
+        return max(low, 0), min(high, w.length)
+
+    def restricted(self, region: Region) -> "PoolPlan":
+        """Its indices take the whole array's steps, from the first input that it `reads`."""
+        windows = {}
+        for axis, w in self.windows.items():
+            (start, stop), (low, high) = region[axis], self.reads(axis, *region[axis])
+            before = low + w.before - start * w.stride
+            stride = w.stride if stop - start > 1 else 1
+            windows[axis] = Windows(high - low, stop - start, w.kernel, stride, before, w.dilation)
+        return replace(self, shape=extents(region), windows=windows)
 
     def subdivided(self, pieces: dict[int, int]) -> "PoolPlan":
         """Cut each adaptive window on some axes into `pieces` that cover it, to share it out."""
@@ -101,7 +123,7 @@ class PoolPlan(Key):
             axis: Windows.adaptive(w.length, w.size * pieces[axis]) if axis in pieces else w
             for axis, w in self.windows.items()
         }
-        index_dtype = _index_type(self.index_dtype, prod(w.length for w in windows.values()))
+        index_dtype = _index_type(self.index_dtype, prod(self.lengths))
         shape = _pooled_shape(self.shape, windows)
         return replace(self, shape=shape, index_dtype=index_dtype, windows=windows)
 
@@ -217,9 +239,10 @@ def _index_type(requested: Any, cells: int) -> DType:
 def _plan(
     shape: Shape, windows: AxisWindows, dtype: DType, return_indices: Any, index_dtype: Any
 ) -> PoolPlan:
-    index_dtype = _index_type(index_dtype, prod(w.length for w in windows.values()))
+    lengths = tuple(w.length for w in windows.values())
+    index_dtype = _index_type(index_dtype, prod(lengths))
     wanted = arguments.flag(return_indices, "return_indices")
-    return PoolPlan(shape, dtype, index_dtype if wanted else None, windows)
+    return PoolPlan(shape, dtype, index_dtype if wanted else None, windows, lengths)
 
 
 @cached

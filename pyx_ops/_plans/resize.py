@@ -4,16 +4,17 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from math import isfinite
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
+from pyx_ops._plans.parts import Part, extents
 from pyx_ops._plans.resize_filters import PREFILTER_REACH
 from pyx_ops._plans.resize_grids import ALIGNMENTS, HALF, IDENTITY, Grid, boxes_per_axis, grids
 from pyx_ops._plans.resize_tables import Resampling, Table
-from pyx_ops._types import DType, Shape
+from pyx_ops._types import DType, Region, Shape
 
 MODES = ("linear", "nearest", "cubic", "spline", "area")
 PADDLE_AXES = {"NCDHW": (2, 3, 4), "NDHWC": (1, 2, 3)}
@@ -32,12 +33,34 @@ class ResizePlan(Key):
     moves: bool  # every output is one sample, bit for bit
     # By axis, in the order of the passes. That order fixes the rounding, so layout has no say.
     passes: Axes
+    previous: "ResizePlan | None"  # the stage whose result is this one's source
+    part: Part | None = None
 
     def table(self, axis: int, start: int, stop: int) -> Table:
-        return self.passes[axis].table(self.transposed, self.work_dtype, start, stop)
+        first, low = (self.part.firsts[axis], self.part.lows[axis]) if self.part else (0, 0)
+        table = self.passes[axis].table(
+            self.transposed, self.work_dtype, first + start, first + stop
+        )
+        return table._replace(taps=table.taps - low) if low else table
 
+    def _own_reads(self, axis: int, start: int, stop: int) -> tuple[int, int]:
+        return self.passes[axis].reads(start, stop) if axis in self.passes else (start, stop)
 
-Stages = tuple[ResizePlan, ...]  # each reads the result of the one before
+    def reads(self, axis: int, start: int, stop: int) -> tuple[int, int]:
+        """The inputs that some outputs of a forward resize need."""
+        own = self._own_reads(axis, start, stop)
+        return self.previous.reads(axis, *own) if self.previous else own
+
+    def restricted(self, region: Region) -> "ResizePlan":
+        """The plan for part of the result, from just what it `reads`, with the same bits."""
+        read = tuple(self._own_reads(axis, *ends) for axis, ends in enumerate(region))
+        return replace(
+            self,
+            source_shape=extents(read),
+            shape=extents(region),
+            previous=self.previous and self.previous.restricted(read),
+            part=Part.of(region, read),
+        )
 
 
 def resamplings(
@@ -96,7 +119,7 @@ def _with_prefilters(resized: Axes, work_dtype: DType) -> list[Axes]:
 
 def _stages(
     shape: Shape, resized: Axes, source_dtype: DType, dtype: DType, transposed: bool
-) -> Stages:
+) -> ResizePlan:
     moves = source_dtype == dtype and all(
         axis.filter == "nearest" and not transposed for axis in resized.values()
     )
@@ -104,7 +127,7 @@ def _stages(
         resized = {0: Resampling(shape[0], shape[0], "nearest", IDENTITY)}
     long_sums = any(axis.most_taps(transposed) > MAX_FLOAT32_TAPS for axis in resized.values())
     work_dtype = np.dtype(np.float64) if long_sums else work_type(source_dtype, dtype)
-    plans = []
+    plan = None
     for stage in _with_prefilters(resized, work_dtype)[:: -1 if transposed else 1]:
         lengths = [axis.length if transposed else axis.size for axis in stage.values()]
         source_shape, shape = shape, arguments.with_lengths(shape, tuple(stage), lengths)
@@ -113,10 +136,10 @@ def _stages(
         shrinking = sorted(axis for axis in stage if shape[axis] < source_shape[axis])
         growing = sorted(stage.keys() - shrinking, reverse=True)
         passes = {axis: stage[axis] for axis in shrinking + growing}
-        plans.append(
-            ResizePlan(source_shape, shape, work_dtype, work_dtype, transposed, moves, passes)
+        plan = ResizePlan(
+            source_shape, shape, work_dtype, work_dtype, transposed, moves, passes, plan
         )
-    return (*plans[:-1], replace(plans[-1], dtype=dtype))
+    return replace(cast(ResizePlan, plan), dtype=dtype)
 
 
 def _scaled(shape: Shape, axes: Shape, scale: Any, rounding: Callable[[float], int]) -> Shape:
@@ -163,7 +186,7 @@ def forward(
     antialias: Any,
     box: Any,
     dtype: Any,
-) -> Stages:
+) -> ResizePlan:
     source_dtype = arguments.movable_type(source_dtype, "x")
     dtype = source_dtype if dtype is None else arguments.movable_type(np.dtype(dtype), "dtype")
     axes, new_shape = output_shape(shape, "x", size, scale, axes, mode, align, box)
@@ -184,7 +207,7 @@ def backward(
     align: Any,
     antialias: Any,
     box: Any,
-) -> Stages:
+) -> ResizePlan:
     dtype = arguments.float_type(dtype, "grad")
     axes = arguments.stated_axes(len(shape), axes, mode=mode, align=align, box=boxes_per_axis(box))
     input_shape = arguments.whole_shape(input_shape, len(shape), "input_shape", "grad")
@@ -227,7 +250,7 @@ def trilinear_forward(
     align_corners: Any,
     align_mode: Any,
     data_format: Any,
-) -> Stages:
+) -> ResizePlan:
     axes = _paddle_axes(shape, "x", data_format)
     if actual_shape is not None:
         sizes = arguments.integers(actual_shape, axes, "actual_shape", 1)
@@ -249,7 +272,7 @@ def trilinear_backward(
     align_corners: Any,
     align_mode: Any,
     data_format: Any,
-) -> Stages:
+) -> ResizePlan:
     axes = _paddle_axes(shape, "grad", data_format)
     aligns = _paddle_aligns(tuple(shape[axis] for axis in axes), align_corners, align_mode)
     return backward(shape, dtype, input_shape, axes, "linear", aligns, False, None)

@@ -65,6 +65,14 @@ class Resampling:
         weights[largest] = 1 - weights.sum(axis=1, dtype=np.float64)
         return taps, weights
 
+    def reads(self, start: int, stop: int) -> tuple[int, int]:
+        """Return a range of inputs that holds all those which some outputs read."""
+        ends = [self.rows(np.dtype(np.float64), j, j + 1) for j in (start, stop - 1)]
+        # A wider filter has zeros within it, so the next output may read what this one skips.
+        narrow = FILTERS[self.filter].support == 1
+        taps = np.concatenate([taps[(weights != 0) | (not narrow)] for taps, weights in ends])
+        return int(taps.min()), int(taps.max()) + 1
+
     def readers(self, start: int, stop: int) -> tuple[int, int]:
         """Return a range of outputs that holds all those which read some inputs."""
         slope, origin, unit = self.grid

@@ -8,9 +8,10 @@ import numpy as np
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
 from pyx_ops._plans.layout import Layout, axis_order, dense
+from pyx_ops._plans.parts import Part, extents
 from pyx_ops._plans.resize import output_shape, resamplings, work_type
 from pyx_ops._plans.resize_tables import Resampling
-from pyx_ops._types import Array, DType, Shape
+from pyx_ops._types import Array, DType, Region, Shape
 
 MODES = ("linear", "nearest")
 MAX_AXES = 8  # an output has up to 2^8 corners
@@ -39,6 +40,7 @@ class VotePlan(Key):
     work_dtype: DType
     axes: dict[int, Resampling]  # ascending
     nearest: dict[int, Resampling]
+    part: Part | None = None
 
     def spatial(self, per_axis: Shape) -> Shape:
         return tuple(value for axis, value in enumerate(per_axis) if axis != self.class_axis)
@@ -48,12 +50,20 @@ class VotePlan(Key):
         return _layout(self, shape, strides, itemsize)
 
     def pairs(self, axis: int) -> Pairs:
-        float64, size = np.dtype(np.float64), self.shape[axis]
-        table = self.axes[axis].table(False, float64, 0, size)
+        start, low = (self.part.firsts[axis], self.part.lows[axis]) if self.part else (0, 0)
+        rows = False, np.dtype(np.float64), start, start + self.shape[axis]
+        table, nearest = self.axes[axis].table(*rows), self.nearest[axis].table(*rows).taps
         firsts, lasts = table.starts[:-1], table.starts[1:] - 1
-        nearest = self.nearest[axis].table(False, float64, 0, size).taps
         share = np.where(firsts < lasts, table.weights[lasts], 0)
-        return Pairs(table.taps[firsts], table.taps[lasts], share, nearest)
+        return Pairs(table.taps[firsts] - low, table.taps[lasts] - low, share, nearest - low)
+
+    def reads(self, axis: int, start: int, stop: int) -> tuple[int, int]:
+        return self.axes[axis].reads(start, stop) if axis in self.axes else (start, stop)
+
+    def restricted(self, region: Region) -> "VotePlan":
+        read = tuple(self.reads(axis, *ends) for axis, ends in enumerate(region))
+        part = Part.of(region, read)
+        return replace(self, source_shape=extents(read), shape=extents(region), part=part)
 
 
 @cached
