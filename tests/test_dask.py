@@ -123,7 +123,7 @@ def test_a_chunk_reads_only_its_window_and_only_when_computed(da, call, place, r
 @pytest.mark.parametrize("scale", [1 / 64, 1 / 8, 0.3, 1.1, 8])
 def test_chunks_stay_a_sensible_size(da, scale):
     y = pyx_ops.resize(da.zeros((512,) * 3, dtype="f4", chunks=256), scale=(scale,) * 3)
-    assert min(y.size, 256**3 / 4) <= math.prod(y.chunksize) <= 256**3
+    assert min(y.size, 128**3 / 2) <= math.prod(y.chunksize) <= 256**3
     assert all(len(set(lengths[:-1])) <= 1 for lengths in y.chunks)  # as Zarr needs
 
 

@@ -1,12 +1,8 @@
 """Time pyx_ops beside other libraries and the memory floor. Run it on an idle machine."""
 
 import argparse
-import os
 import re
 from importlib import import_module
-
-# PyTorch reads this as it loads. Without it, page faults hide the speed of its kernels.
-os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
 
 import torch
 

@@ -12,23 +12,28 @@ from benchmarks.suite.workload import Call, Runner, arrays_of
 
 __all__ = ["measure", "rows"]
 
+ONE_THREAD_WORDS = 1 << 15
+
 
 def _words(array: Any) -> Any:
     flat = array.ravel(order="K").view(np.uint8)
-    return torch.from_numpy(flat[: len(flat) // 4 * 4].view(np.float32))
+    return flat[: len(flat) // 4 * 4].view(np.int32)
 
 
 def floor(call: Call) -> Runner:
     """Read the inputs once and fill fresh results, on all threads. A crop reads only its window."""
     results = arrays_of(call())
-    sizes = [result.nbytes for result in results]
+    sizes = [-(-result.nbytes // 4) for result in results]
     read = [result.copy() for result in results] if call.function == "crop" else call.inputs
-    inputs = [_words(array).view(torch.int32) for array in read]
+    inputs = [words for words in map(_words, read) if len(words)]
+    if max(*sizes, *map(len, inputs)) < ONE_THREAD_WORDS:  # NumPy takes less time to start
+        return lambda: ([words.argmax() for words in inputs], [np.ones(n, "i4") for n in sizes])
+    tensors = list(map(torch.from_numpy, inputs))
 
     def run() -> Any:
-        for words in inputs:
+        for words in tensors:
             words.max()
-        return [_words(np.empty(size, np.uint8)).fill_(1) for size in sizes]
+        return [torch.from_numpy(np.empty(size, np.float32)).fill_(1) for size in sizes]
 
     return run
 

@@ -22,7 +22,7 @@ def _onnx_model(call: Call) -> tuple[bytes, Any] | None:
     x = call.args[0]
     if call.function not in ("resize", "max_pool") or x.dtype != "f4" or not x.flags.c_contiguous:
         return None
-    if "mode" in call.kwargs:
+    if "mode" in call.kwargs or "antialias" in call.kwargs:
         return None
     rank = len(call.args[1])
     x = x[(None,) * (rank + 2 - x.ndim)]
@@ -110,11 +110,18 @@ def vol_resample(call: Call) -> Runner | None:
 
 
 def open_cv(call: Call) -> Runner | None:
-    if call.function != "resize" or call.kwargs or len(call.args[1]) != 2:
+    flags = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC, "area": cv2.INTER_AREA}
+    flag = (flags | {"nearest": cv2.INTER_NEAREST_EXACT}).get(call.kwargs.get("mode", "linear"))
+    if call.function != "resize" or len(call.args[1]) != 2 or flag is None:
         return None
-    image, size = np.ascontiguousarray(np.moveaxis(call.args[0][0], 0, -1)), call.args[1]
+    x, size = call.args
+    image = x if x.ndim == 2 else np.moveaxis(x[0], 0, -1)
+    if call.kwargs.get("antialias") or image.size < x.size or not image.flags.c_contiguous:
+        return None
     cv2.setNumThreads(pyx_ops.get_num_threads())
-    return lambda: np.moveaxis(cv2.resize(image, size[::-1]), -1, 0)
+    return lambda: np.moveaxis(
+        np.atleast_3d(cv2.resize(image, size[::-1], interpolation=flag)), -1, 0
+    )
 
 
 def scipy_zoom(call: Call) -> Runner | None:
@@ -129,8 +136,8 @@ def numpy(call: Call) -> Runner | None:
     x = call.args[0]
     if call.function == "sequence_expand_as":
         return lambda: np.repeat(x, call.args[1], axis=0)
-    if call.function == "sequence_pool":
-        lengths, mode = call.args[1], call.kwargs["mode"]
+    if call.function in ("sequence_pool", "sequence_expand_as_backward") and call.args[1].all():
+        lengths, mode = call.args[1], call.kwargs.get("mode")
         reduce = partial((np.maximum if mode == "max" else np.add).reduceat, x)
         starts, counts = np.cumsum(lengths) - lengths, lengths[:, None].astype(x.dtype)
         return lambda: reduce(starts) / counts if mode == "mean" else reduce(starts)

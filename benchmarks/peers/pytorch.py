@@ -36,6 +36,11 @@ def resize_argmax(scores: Any, size: Any) -> Runner:
     return lambda: functional.interpolate(scores[None], size, mode=LINEAR[len(size)]).argmax(1)
 
 
+def resize_labels(labels: Any, size: Any) -> Runner:
+    classes = torch.arange(int(labels.max()) + 1, device=labels.device).view(-1, *[1] * len(size))
+    return lambda: resize_argmax((labels == classes).float(), size)()
+
+
 def resize_backward(grad: Any, shape: Any, axes: Any) -> Runner:
     grad, shape = _batched(grad, len(axes)), (1, 1, *shape)[-len(axes) - 2 :]
     kernel = getattr(torch.ops.aten, f"upsample_{LINEAR[len(axes)]}{len(axes)}d_backward")

@@ -46,10 +46,11 @@ def resize_speedup(results: list[Result]) -> float:
 
 def check_agreement(call: Call, ours: Any, peer: str, theirs: Any) -> None:
     function, mode = call.function, call.kwargs.get("mode")
-    differences = np.abs(ours - theirs.reshape(ours.shape).astype(np.float32))
+    wide = np.complex64 if ours.dtype.kind == "c" else np.float32
+    differences = np.abs(ours.astype(wide) - theirs.reshape(ours.shape).astype(wide))
     if function == "max_unpool_backward":  # PyTorch gives gradient to duplicates too
         differences = differences[ours != 0]
-    if mode == "spline":  # volresample reflects at the edges
+    if mode == "spline" and peer == "volresample":  # it reflects at the edges
         differences = differences[(slice(12, -12),) * ours.ndim]
     if mode == "nearest" or function in (
         "resize_argmax",
@@ -57,8 +58,10 @@ def check_agreement(call: Call, ours: Any, peer: str, theirs: Any) -> None:
     ):  # peers break ties otherwise
         differences = np.quantile(differences, 0.97) * 10
     # Peers keep coordinates in float32, and some truncate integers.
-    limit = 2e-4 * float(np.abs(ours).max()) + (ours.dtype.kind != "f")
-    if not differences.max() <= limit:
+    limit = (2e-2 if ours.dtype == np.float16 else 2e-4) * float(np.abs(ours).max()) + (
+        ours.dtype.kind != "f"
+    )
+    if not differences.max(initial=0) <= limit:
         raise AssertionError(f"{peer} differs from {function} by {differences.max()}")
 
 
@@ -69,17 +72,20 @@ def wall_time(runner: Runner) -> float:
 
 
 def best_medians(
-    runners: dict[str, Runner], rounds: int, timer: Callable[[Runner], float] = wall_time
+    runners: dict[str, Runner],
+    rounds: int,
+    timer: Callable[[Runner], float] = wall_time,
+    round_seconds: float = ROUND_SECONDS,
 ) -> dict[str, float]:
     best = dict.fromkeys(runners, np.inf)
     for _ in range(rounds):
         for name, runner in runners.items():
             if PATIENCE_SECONDS < best[name] < np.inf:
                 continue
-            time.sleep(SETTLE_SECONDS)
+            time.sleep(min(SETTLE_SECONDS, round_seconds))
             times = [timer(runner)]
             spent = times[0]
-            while spent < ROUND_SECONDS:
+            while spent < round_seconds:
                 times.append(timer(runner))
                 spent += times[-1]
             best[name] = min(best[name], median(times))

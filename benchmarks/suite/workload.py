@@ -45,8 +45,10 @@ def random_array(shape: tuple[int, ...], dtype: str = "float32", layout: str = "
     order = {"C": axes, "F": axes[::-1], "last": [0, *axes[2:], 1]}[layout]
     stored = [shape[axis] for axis in order]
     rng = np.random.default_rng(0)
-    if np.dtype(dtype).kind == "f":
+    if np.dtype(dtype).kind in "fc":
         values = rng.random(stored, np.float32).astype(dtype, copy=False)
+    elif dtype == "bool":
+        values = rng.integers(0, 2, stored, bool)
     else:
         values = rng.integers(0, np.iinfo(dtype).max, stored, dtype)
     return values.transpose(np.argsort(order))

@@ -9,6 +9,7 @@ Chunks = tuple[Shape, ...]
 Reads = Callable[[int, int, int], tuple[int, int]]
 
 ROOMY_ITEMS = 1 << 23  # a tile may have as many, even if the source's chunks have fewer
+ENOUGH_ITEMS = 1 << 21  # joining larger tiles would cost a copy, and save nothing
 MAX_TILES = 1 << 24  # the graph takes kilobytes for each
 WINDOW_ROOM = 2  # tiles that one tile's input may be as large as
 
@@ -21,7 +22,7 @@ def cut(shape: Shape, given: Chunks, reads: Reads, depth: int) -> tuple[Chunks, 
     """Return the tiles and the chunks, for a source that has `depth` items at each position.
 
     A tile covers about one chunk of the source, unless that would make it or its input too large.
-    Small tiles are then joined into chunks of about the size that the source has.
+    Tiles that are smaller than the source's chunks, and small in any case, are then joined.
     """
     widest = [max(*lengths, 1) for lengths in given]
     spans = [reads(axis, 0, size) if size else (0, 0) for axis, size in enumerate(shape)]
@@ -42,10 +43,8 @@ def cut(shape: Shape, given: Chunks, reads: Reads, depth: int) -> tuple[Chunks, 
             f"cannot allocate the graph for shape {shape} in chunks of {tuple(widths)}"
         )
 
-    joined = list(widths)
-    while 2 * prod(joined) <= prod(widest) and (
-        short := [a for a in changed if joined[a] < shape[a]]
-    ):
+    joined, least = list(widths), min(prod(widest), ENOUGH_ITEMS)
+    while 2 * prod(joined) <= least and (short := [a for a in changed if joined[a] < shape[a]]):
         joined[min(short, key=lambda axis: joined[axis] / widest[axis])] *= 2
     kept = [tuple(filter(None, lengths)) or (0,) for lengths in given]
     tiles, chunks = (

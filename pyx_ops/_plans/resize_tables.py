@@ -67,11 +67,7 @@ class Resampling:
 
     def reads(self, start: int, stop: int) -> tuple[int, int]:
         """Return a range of inputs that holds all those which some outputs read."""
-        ends = [self.rows(np.dtype(np.float64), j, j + 1) for j in (start, stop - 1)]
-        # A wider filter has zeros within it, so the next output may read what this one skips.
-        narrow = FILTERS[self.filter].support == 1
-        taps = np.concatenate([taps[(weights != 0) | (not narrow)] for taps, weights in ends])
-        return int(taps.min()), int(taps.max()) + 1
+        return _reads(self.length, self.size, self.filter, *self.grid, start, stop)
 
     def readers(self, start: int, stop: int) -> tuple[int, int]:
         """Return a range of outputs that holds all those which read some inputs."""
@@ -86,6 +82,18 @@ class Resampling:
         return outputs_below(low) if low > 0 else 0, outputs_below(
             high
         ) if high < self.length else self.size
+
+
+@cached
+def _reads(
+    length: int, size: int, filter_name: str, slope: int, origin: int, unit: int, *ends: int
+) -> tuple[int, int]:
+    axis = Resampling(length, size, filter_name, Grid(slope, origin, unit))
+    rows = [axis.rows(np.dtype(np.float64), j, j + 1) for j in (ends[0], ends[1] - 1)]
+    # A wider filter has zeros within it, so the next output may read what this one skips.
+    wide = FILTERS[filter_name].support > 1
+    taps = np.concatenate([taps[(weights != 0) | wide] for taps, weights in rows])
+    return int(taps.min()), int(taps.max()) + 1
 
 
 def _starts(counts: Array) -> Array:

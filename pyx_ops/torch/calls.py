@@ -65,8 +65,9 @@ def on_tensors(
     pools = name in operators.PAIRED
     if pools and data.requires_grad and options.get("mode", "max") == "max":
         options["return_indices"] = wants_indices or torch.is_grad_enabled()
-    text = encoded({key: fixed(value) for key, value in options.items()})
-    result = operators.OPERATORS[name](data, indices, _tensor(given, "cpu"), lengths, text)
+    if torch.compiler.is_compiling():
+        options = {key: fixed(value) for key, value in options.items()}
+    result = operators.apply(name, data, indices, _tensor(given, "cpu"), lengths, encoded(options))
     if not wants_indices:
         result = result[0] if pools else result
         return result if out is None else _delivered(result, out).copy_(result)

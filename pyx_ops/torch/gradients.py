@@ -5,10 +5,10 @@ from inspect import signature
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 import pyx_ops
 from pyx_ops.torch.options import decoded, encoded, named_axes
+from pyx_ops.torch.shapes import hints
 
 
 def lengths_name(name: str) -> str:
@@ -75,7 +75,7 @@ def _spread(name: str, grad: torch.Tensor, rows: Any, options: dict[str, Any]) -
 def backward(name: str, ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:
     if grad is None:
         found = None
-    elif statically_known_true(grad.numel() == 0):
+    elif 0 in hints(grad.shape):
         found = grad.new_zeros(ctx.shape)
     else:
         options = decoded(ctx.text, ctx.lengths)

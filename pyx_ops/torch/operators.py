@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 import pyx_ops
 from pyx_ops.torch import gradients, shapes
@@ -90,3 +91,24 @@ def _registered(name: str) -> Any:
 OPERATORS = {
     name: _registered(name) for name in (*DIFFERENTIABLE, "resize_argmax", "resize_labels")
 }
+
+
+class _Direct(torch.autograd.Function):
+    """An operator without PyTorch's dispatcher, which takes longer than a small call itself."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        output, ctx.operator = _run(inputs[-1], *inputs[:-1]), inputs[-1]
+        gradients.remember(ctx, inputs[:-1], output)
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        return *gradients.backward(ctx.operator, ctx, *grads), None
+
+
+def apply(name: str, data: torch.Tensor, *rest: Any) -> Any:
+    traced = torch.compiler.is_compiling() or is_in_torch_dispatch_mode() or torch.jit.is_tracing()
+    if traced or type(data) is not torch.Tensor or data.is_meta:
+        return OPERATORS[name](data, *rest)
+    return _Direct.apply(data, *rest, name)

@@ -1,0 +1,1 @@
+"""Random workloads beside their peers, to find slow corners: `python -m benchmarks.sweep`."""
