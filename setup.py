@@ -89,7 +89,7 @@ kernels = [f"_kernels.{family}" for family in FAMILIES]
 setup(
     ext_modules=[
         *(module for level in LEVELS for module in extensions(kernels, level, f"_{level}")),
-        *extensions(["_cache", "_kernels.machine", "_kernels.parallel"]),
+        *extensions(["_cache", "_kernels.allocate", "_kernels.machine", "_kernels.parallel"]),
     ],
     cmdclass={"build_ext": BuildExtensions},
 )

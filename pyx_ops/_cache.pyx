@@ -17,7 +17,7 @@ cdef int MAX_ARRAY_SIZE = 128
 
 cdef dict entries = {}  # key: (value, bytes), oldest first
 cdef Py_ssize_t held_bytes = 0
-cdef object UNCACHEABLE = object()
+cdef object UNCACHEABLE = object(), TRUE = object(), FALSE = object()
 
 
 cdef class Key:
@@ -27,11 +27,11 @@ cdef class Key:
 cdef object freeze(value, int depth):
     # Python holds 2, 2.0 and True equal, but only one of them is a size: tag all but int.
     kind = type(value)
-    if kind is int or kind is str or kind is bytes or value is None or isinstance(value, Key):
-        return value
-    if isinstance(value, tuple) or kind is list:
+    if kind is tuple or kind is list or isinstance(value, tuple):
         return freeze_items(tuple(value), depth + 1) if depth < MAX_NESTING else UNCACHEABLE
-    if kind is bool or kind is type or isinstance(value, (cnp.dtype, cnp.integer)):
+    if kind is bool:
+        return TRUE if value else FALSE
+    if kind is type or isinstance(value, cnp.integer):
         return kind, value
     if kind is float or isinstance(value, cnp.floating):  # -0.0 is not 0.0, and NaN is itself
         return kind, value.hex() if kind is float else value.tobytes()
@@ -40,19 +40,28 @@ cdef object freeze(value, int depth):
     return UNCACHEABLE
 
 
+cdef inline bint is_plain(value) noexcept:
+    return (
+        type(value) is int or value is None or type(value) is str or type(value) is bytes
+        or isinstance(value, cnp.dtype) or isinstance(value, Key)
+    )
+
+
 cdef object freeze_items(tuple items, int depth):
-    for item in items:
-        if type(item) is not int:
-            break
-    else:
-        return items
-    cdef list frozen = []
-    for item in items:
-        item = freeze(item, depth)
+    """Return `items` itself if it can be a key as it is."""
+    cdef list frozen = None
+    cdef Py_ssize_t i
+    for i in range(len(items)):
+        if is_plain(items[i]):
+            continue
+        item = freeze(items[i], depth)
         if item is UNCACHEABLE:
             return UNCACHEABLE
-        frozen.append(item)
-    return tuple(frozen)
+        if item is not items[i]:
+            if frozen is None:
+                frozen = list(items)
+            frozen[i] = item
+    return items if frozen is None else tuple(frozen)
 
 
 cdef remember(key, value, Py_ssize_t nbytes):

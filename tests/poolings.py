@@ -68,5 +68,7 @@ def values_to_pool(rng, shape):
 def any_method(rng, monkeypatch):
     """Make the CPU choose among its ways to pool at random, and cut its work finely."""
     _cache.clear()
-    monkeypatch.setattr(pool_methods, "methods", lambda *a: [pick(rng, RANKED_METHODS(*a))])
+    monkeypatch.setattr(
+        pool_methods, "methods", lambda *a: sorted(RANKED_METHODS(*a), key=lambda _: rng.random())
+    )
     monkeypatch.setattr(pool_methods, "LINE_COLUMNS", pick(rng, [16, 2048]))

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from pyx_ops._plans import layout
+from pyx_ops._kernels.allocate import empty
 from pyx_ops._plans.layout import Layout
-from pyx_ops._types import Array, Shape, is_lazy, is_on_gpu
+from pyx_ops._types import Array, is_lazy, is_on_gpu
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -27,16 +27,6 @@ def to_host(array: Array) -> Array:
     return array
 
 
-def made_dense(array: Array, order: Shape) -> Array:
-    """Return `array` if it is dense in `order`, or else a copy that is."""
-    wanted = layout.dense(array.shape, array.dtype, order)
-    if wanted.matches(array.strides):
-        return array
-    copy = target(wanted, None)
-    np.copyto(copy, array)
-    return copy
-
-
 def target(wanted: Layout, out: Any, *inputs: Any, any_strides: bool = False) -> Array:
     """Return the array for a kernel to write: `out` where that is safe, or else a new one."""
     if out is not None:
@@ -53,7 +43,7 @@ def target(wanted: Layout, out: Any, *inputs: Any, any_strides: bool = False) ->
             and not any(np.may_share_memory(out, array) for array in inputs)
         ):
             return out
-    return np.ndarray(wanted.shape, wanted.dtype, None, 0, wanted.strides)
+    return empty(wanted)
 
 
 def delivered(result: Array, out: Array | None, moved_from: Array | None = None) -> Array:

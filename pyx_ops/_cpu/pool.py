@@ -7,7 +7,8 @@ import numpy as np
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu import pool_methods
-from pyx_ops._cpu.arrays import delivered, made_dense, target
+from pyx_ops._cpu.arrays import delivered, target
+from pyx_ops._cpu.crop import made_dense
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.pool import PoolPlan
@@ -21,7 +22,7 @@ MIN_CELLS = 256  # in a piece of a window
 class _Prepared(NamedTuple):
     values: Layout
     indices: Layout | None
-    source_is_dense: bool
+    in_place: bool
     kernel: "_kernels.pool.Pool | _kernels.pool_lines.PoolLines | None"
     subdivided: PoolPlan | None
 
@@ -45,16 +46,17 @@ def _subdivided(plan: PoolPlan, source: Layout, method: pool_methods.Method) -> 
 @cached
 def _prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prepared:
     values = layout.like(shape, strides, dtype.itemsize, plan.shape, plan.dtype)
-    source = layout.dense(shape, dtype, values.order)
     indices = (
         None
         if plan.index_dtype is None
         else layout.dense(plan.shape, plan.index_dtype, values.order)
     )
-    prepared = _Prepared(values, indices, source.matches(strides), None, None)
     if 0 in shape:
-        return prepared
-    method = pool_methods.methods(plan, source)[0]
+        return _Prepared(values, indices, True, None, None)
+    source = Layout(shape, dtype, strides, values.order)
+    in_place = pool_methods.methods(plan, source)
+    method = (in_place or pool_methods.methods(plan, layout.dense(shape, dtype, values.order)))[0]
+    prepared = _Prepared(values, indices, bool(in_place), None, None)
     if isinstance(method, pool_methods.Blocks):
         prepared = prepared._replace(kernel=_kernels.pool.Pool(*method, dtype))
     else:
@@ -81,7 +83,7 @@ def run_pool(
     plan: PoolPlan, source: Array, out: Array | None, indices_out: Array | None
 ) -> tuple[Array, Any]:
     """Return the values, and the indices or None."""
-    wanted, wanted_indices, source_is_dense, kernel, subdivided = _prepare(
+    wanted, wanted_indices, in_place, kernel, subdivided = _prepare(
         plan, source.shape, source.strides, source.dtype
     )
     values = target(wanted, out, source)
@@ -91,5 +93,5 @@ def run_pool(
     if subdivided is not None:
         _join(*run_pool(subdivided, source, None, None), values, indices)
     elif kernel is not None:
-        kernel.run(source if source_is_dense else made_dense(source, wanted.order), values, indices)
+        kernel.run(source if in_place else made_dense(source, wanted.order), values, indices)
     return delivered(values, out), None if indices is None else delivered(indices, indices_out)

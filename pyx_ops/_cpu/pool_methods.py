@@ -1,16 +1,17 @@
-"""The ways to pool a dense array, and which is the quickest for some windows."""
+"""The ways to pool an array, and which is the quickest for some windows."""
 
 from collections.abc import Iterator
 from math import ceil, log2, prod
 from typing import NamedTuple
 
 from pyx_ops._plans import layout
-from pyx_ops._plans.layout import Layout
+from pyx_ops._plans.layout import Layout, joined
 from pyx_ops._plans.pool import MAX_POOLED_AXES, PoolPlan, Windows
 
 TASK_ITEMS = 1 << 16
 LINE_COLUMNS = 1 << 11  # of a piece, unless its windows need more
 MAX_COLUMNS = 1 << 16
+MAX_DIMS = 8  # as in pool_windows.pxd
 
 
 class Dim(NamedTuple):
@@ -128,16 +129,30 @@ class Lines(NamedTuple):
 Method = Blocks | Lines
 
 
-def _blocks(plan: PoolPlan, source: Layout) -> Blocks:
-    axes = tuple(plan.windows)
-    groups = list(layout.groups(source.shape, source.order, axes))
-    channels = 1 if groups[-1].operated else groups.pop().length
+def _blocks(plan: PoolPlan, source: Layout) -> Blocks | None:
+    """`source` may have gaps, but not within a row."""
+    size = source.dtype.itemsize
+    if any(
+        n > 1 and (s <= 0 or s % size) for n, s in zip(source.shape, source.strides, strict=True)
+    ):
+        return None
+    walk = joined(
+        layout.Dim.whole(
+            source.shape[a], (source.strides[a] // size,), a if a in plan.windows else -1
+        )
+        for a in source.order
+    )
+    channels = walk.pop().size if walk[-1].role < 0 and walk[-1].steps == (1,) else 1
+    last = walk[-1]
+    if last.role < 0 or (last.size > 1 and last.steps != (channels,)) or len(walk) > MAX_DIMS:
+        return None
     dims: list[Dim] = []
-    for axis, length, pooled in groups:
-        dim = Dim.plain(length, source.strides[axis] // source.dtype.itemsize)
-        if pooled:
-            dim = Dim(plan.windows[axis], dim.step, plan.index_step(axis))
-        if pooled and dims and dims[-1].index_step == length * dim.index_step:
+    for length, (step,), _, _, axis in [*walk[:-1], last._replace(steps=(channels,))]:
+        if axis < 0:
+            dims.append(Dim.plain(length, step))
+            continue
+        dim = Dim(plan.windows[axis], step, plan.index_step(axis))
+        if dims and dims[-1][1:] == (length * step, length * dim.index_step):
             outer = dims[-1].windows
             if outer.is_global and dim.windows.is_global:
                 dim = dim._replace(windows=Windows.adaptive(outer.length * length, 1))
@@ -164,8 +179,10 @@ def _lines(given: Blocks) -> Iterator[Lines]:
 
 
 def methods(plan: PoolPlan, source: Layout) -> list[Method]:
-    """Those that can do a pooling, from the quickest."""
-    found: list[Method] = [first := _blocks(plan, source)]
+    """Those that can do a pooling in place, from the quickest. A dense source has at least one."""
+    if (first := _blocks(plan, source)) is None:
+        return []
+    found: list[Method] = [first]
     if prod(plan.lengths) < 2**31:
         found += _lines(first)
     lanes, indexed = 32 // max(source.dtype.itemsize, 4), plan.index_dtype is not None

@@ -1,7 +1,7 @@
 """How a resize's result is cut into tiles whose passes stay in cache."""
 
 from dataclasses import dataclass, replace
-from math import prod
+from math import gcd, prod
 
 import numpy as np
 
@@ -11,8 +11,12 @@ from pyx_ops._types import Array
 SCRATCH_BYTES = 1 << 20
 MIN_TILE_BYTES, MAX_TILE_BYTES = 1 << 18, 1 << 22  # read and written
 TILES_PER_THREAD = 8
-BLOCK = 16  # the last dim is cut between whole vectors
+BLOCK = 16  # a row is cut between whole vectors
 RUN_COST = 200  # of starting a run, in items
+# Up to here, items are quicker to gather along with the dim outside them than to blend as a run.
+MAX_FOLDED = 24
+MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
+SHORT_ROW = 48  # shorter ones are gathered several at a time
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,23 @@ class Dim:
     table: Table | None = None
     used: Array | None = None  # the source positions that the table's taps number
     tiles: Array | None = None  # a row for each: outputs start and stop, inputs low and high
+
+
+def row_dim(dims: list[Dim]) -> int:
+    """The dim that rows run along. Those inside it are short, and are never cut."""
+    row = len(dims) - 1
+    while (
+        row
+        and max(prod(d.size for d in dims[row:]), prod(d.length for d in dims[row:])) <= MAX_FOLDED
+    ):
+        row -= 1
+    return row
+
+
+def _units(dims: list[Dim]) -> list[int]:
+    row = row_dim(dims)
+    inner = [dim.size for dim in dims[row + 1 :]]
+    return [*[1] * row, BLOCK // gcd(BLOCK, prod(inner)), *inner]
 
 
 def _cut(dim: Dim, width: int, unit: int) -> Array:
@@ -42,13 +63,15 @@ def _cut(dim: Dim, width: int, unit: int) -> Array:
     return np.stack([starts, stops, lows, highs], axis=1)
 
 
-def _stages(windows: list[int], widths: list[int], passes: list[int]) -> list[tuple[int, int]]:
+def _stages(
+    windows: list[int], widths: list[int], passes: list[int], row: int
+) -> list[tuple[int, int]]:
     """Return the items and the rows of a tile's source, and of what each pass makes of it."""
     extents = list(windows)
-    stages = [(prod(extents), prod(extents[:-1]))]
+    stages = [(prod(extents), prod(extents[:row]))]
     for number in passes:
         extents[number] = widths[number]
-        stages.append((prod(extents), prod(extents[:-1])))
+        stages.append((prod(extents), prod(extents[:row])))
     return stages
 
 
@@ -59,6 +82,7 @@ def _buffers(stages: list[tuple[int, int]]) -> tuple[int, int]:
 
 def _widths(dims: list[Dim], passes: list[int], itemsize: int, threads: int) -> list[int]:
     """Halve a tile until it fits, each time on the dim where that repeats the least work."""
+    row, units = row_dim(dims), _units(dims)
     reaches = [
         1 if dim.table is None or not len(dim.table.taps) else int(np.ptp(dim.table.taps)) + 1
         for dim in dims
@@ -70,7 +94,7 @@ def _widths(dims: list[Dim], passes: list[int], itemsize: int, threads: int) -> 
             width if dim.table is None else min((width - 1) * reach // dim.size + halo, reach)
             for dim, width, reach, halo in zip(dims, widths, reaches, halos, strict=True)
         ]
-        return _stages(windows, widths, passes)
+        return _stages(windows, widths, passes, row)
 
     def tile_count(widths: list[int]) -> float:
         return prod(dim.size / width for dim, width in zip(dims, widths, strict=True))
@@ -90,8 +114,7 @@ def _widths(dims: list[Dim], passes: list[int], itemsize: int, threads: int) -> 
         if moved(stages) <= limit and sum(_buffers(stages)) * itemsize <= SCRATCH_BYTES:
             return widths
         halved = []
-        for number, width in enumerate(widths):
-            unit = BLOCK if number + 1 == len(dims) else 1
+        for number, (width, unit) in enumerate(zip(widths, units, strict=True)):
             half = -(-width // (2 * unit)) * unit
             if half < width:
                 halved.append([*widths[:number], half, *widths[number + 1 :]])
@@ -104,9 +127,30 @@ def tile(
     dims: list[Dim], passes: list[int], itemsize: int, threads: int
 ) -> tuple[list[Dim], tuple[int, int]]:
     """Return the dims with their tiles, and the items in the two buffers that passes write."""
-    units = [1] * (len(dims) - 1) + [BLOCK]
-    cuts = list(map(_cut, dims, _widths(dims, passes, itemsize, threads), units))
+    cuts = list(map(_cut, dims, _widths(dims, passes, itemsize, threads), _units(dims)))
     widths = [int((cut[:, 1] - cut[:, 0]).max()) for cut in cuts]
     windows = [int((cut[:, 3] - cut[:, 2]).max()) for cut in cuts]
     tiled = [replace(dim, tiles=cut) for dim, cut in zip(dims, cuts, strict=True)]
-    return tiled, _buffers(_stages(windows, widths, passes))
+    return tiled, _buffers(_stages(windows, widths, passes, 0))
+
+
+def gathers(dims: list[Dim], passes: list[int], turn: int) -> list[tuple[int, int]]:
+    """The ways for a pass to gather: the items inside its dim, and the rows to take at a time."""
+    inner, step = 1, dims[-1].source_step
+    for number in range(len(dims) - 1, passes[turn] - 1, -1):
+        dim = dims[number]
+        assert dim.tiles is not None
+        if turn == 0 and (dim.used is not None or dim.source_step != inner * step):
+            return []
+        start, stop, low, high = map(int, dim.tiles[0])
+        if number > passes[turn]:
+            inner *= stop - start if number in passes[:turn] else high - low
+            if inner > MAX_FOLDED or len(dim.tiles) > 1:
+                return []
+    assert dim.table is not None and dim.tiles is not None
+    if len(dim.table.taps) * inner > MAX_PACKED_TAPS:
+        return []
+    outputs, inputs = (stop - start) * inner, (high - low) * inner
+    if len(dim.tiles) > 1 or outputs >= SHORT_ROW or inputs >= 8 * SHORT_ROW:
+        return [(inner, 1)]
+    return [(inner, 1), (inner, 8 if outputs >= 8 else 16)]

@@ -5,7 +5,8 @@ from typing import Any
 
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
-from pyx_ops._cpu.arrays import delivered, made_dense, target
+from pyx_ops._cpu.arrays import delivered, target
+from pyx_ops._cpu.crop import made_dense
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.sequence import INDEX_TYPE, SequencePlan, checked_lengths, exact_total, fault
@@ -21,10 +22,18 @@ def measure(lengths: Array, name: str) -> tuple["_kernels.sequence.Sequences", i
 
 
 @cached
-def _prepare(plan: SequencePlan, shape: Shape, strides: Shape) -> tuple[Layout, bool, int]:
+def _prepare(plan: SequencePlan, shape: Shape, strides: Shape) -> tuple[Layout, int, int]:
+    """Return the result's layout, the items in a row, and the step between rows or 0 to copy."""
     result = layout.like(shape, strides, plan.dtype.itemsize, plan.shape, plan.dtype)
     width = prod(shape[axis] for axis in result.order[result.order.index(0) + 1 :])
-    return result, layout.is_dense(shape, strides, plan.dtype.itemsize, result.order), width
+    size = plan.dtype.itemsize
+    if layout.is_dense(shape, strides, size, result.order):
+        return result, width, width
+    whole_rows = width == prod(shape[1:]) and layout.is_dense(
+        (1, *shape[1:]), strides, size, result.order
+    )
+    spaced = plan.reduces and whole_rows and strides[0] > width * size and strides[0] % size == 0
+    return result, width, strides[0] // size if spaced else 0
 
 
 def run_spread(
@@ -34,10 +43,10 @@ def run_spread(
     indices: Array | None,
     out: Array | None,
 ) -> Array:
-    wanted, dense, width = _prepare(plan, source.shape, source.strides)
+    wanted, width, step = _prepare(plan, source.shape, source.strides)
     result = target(wanted, out, source, sequences.lengths, indices)
     if result.size or (indices is not None and indices.size):
-        rows = source if dense else made_dense(source, wanted.order)
+        rows = source if step else made_dense(source, wanted.order)
         places = None if indices is None else made_dense(indices, wanted.order)
         for mode in ("check", plan.mode) if result is out and places is not None else (plan.mode,):
             if not sequences.spread(mode, rows, result, places, width):
@@ -53,13 +62,13 @@ def run_reduce(
     indices_out: Array | None,
 ) -> tuple[Array, Any]:
     """Return the values, and the indices or None."""
-    wanted, dense, width = _prepare(plan, source.shape, source.strides)
+    wanted, width, step = _prepare(plan, source.shape, source.strides)
     values, indices = target(wanted, out, source, sequences.lengths), None
     if plan.with_indices:
         wanted = layout.dense(plan.shape, INDEX_TYPE, wanted.order)
         indices = target(wanted, indices_out, source, sequences.lengths, values)
     if values.size:
-        rows = source if dense else made_dense(source, wanted.order)
-        if not sequences.reduce(plan.mode, rows, values, indices, width, plan.fill):
+        rows = source if step else made_dense(source, wanted.order)
+        if not sequences.reduce(plan.mode, rows, values, indices, width, step or width, plan.fill):
             raise fault(None, sequences.lengths)
     return delivered(values, out), None if indices is None else delivered(indices, indices_out)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
-from pyx_ops._cpu.arrays import delivered, made_dense, target
+from pyx_ops._cpu.arrays import delivered, target
+from pyx_ops._cpu.crop import made_dense
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.pool import MAX_POOLED_AXES, Windows

@@ -56,6 +56,15 @@ cdef inline Format format_of(cnp.dtype dtype):
     return Format(<Kind>kind, not dtype.isnative, size)
 
 
+cdef inline const char* end_of(cnp.ndarray array) noexcept:
+    """Of an array with no negative stride."""
+    cdef const char* end = cnp.PyArray_BYTES(array) + cnp.PyArray_ITEMSIZE(array)
+    cdef int axis
+    for axis in range(array.ndim):
+        end += (array.shape[axis] - 1) * array.strides[axis]
+    return end
+
+
 cdef inline void widen_items(
     const item* source, Py_ssize_t step, bint swapped, Py_ssize_t count, working* target
 ) noexcept nogil:

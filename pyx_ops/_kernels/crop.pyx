@@ -3,13 +3,14 @@
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
-from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_ITEM_BYTES, prefetch_range
-from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_ITEM_BYTES, prefetch
+from pyx_ops._kernels.parallel cimport CACHE_LINE, TASK_BYTES, ceil_div, run_tasks
 
 cnp.import_array()
 
 cdef enum:
-    PREFETCH_BYTES = 4096
+    PREFETCH_BYTES = 2048
+    LONG_RUN_BYTES = 8192
 
 cdef struct Dim:
     Py_ssize_t size
@@ -34,11 +35,47 @@ cdef inline void copy_items(
         memcpy(target + i * size, source + i * step, size)
 
 
-cdef void copy_run(
-    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, Py_ssize_t size
+cdef inline void copy_ends(char* target, const char* source, size_t bytes, size_t end) noexcept nogil:
+    """Copy from `end` to twice `end` bytes."""
+    memcpy(target, source, end)
+    memcpy(target + bytes - end, source + bytes - end, end)
+
+
+cdef inline void copy_bytes(
+    char* target, const char* source, size_t bytes, Py_ssize_t ahead
+) noexcept nogil:
+    """`memcpy` takes long to start, and runs end before the hardware learns to fetch them."""
+    cdef size_t done
+    if bytes >= CACHE_LINE:
+        memcpy(target, source, CACHE_LINE)
+        done = CACHE_LINE - <size_t>target % CACHE_LINE
+        prefetch(source + ahead)
+        while done + CACHE_LINE < bytes:
+            prefetch(source + done + ahead)
+            memcpy(target + done, source + done, CACHE_LINE)
+            done += CACHE_LINE
+        prefetch(source + bytes + ahead)
+        memcpy(target + bytes - CACHE_LINE, source + bytes - CACHE_LINE, CACHE_LINE)
+    elif bytes >= 32:
+        copy_ends(target, source, bytes, 32)
+    elif bytes >= 16:
+        copy_ends(target, source, bytes, 16)
+    elif bytes >= 8:
+        copy_ends(target, source, bytes, 8)
+    elif bytes >= 4:
+        copy_ends(target, source, bytes, 4)
+    elif bytes >= 2:
+        copy_ends(target, source, bytes, 2)
+    else:
+        target[0] = source[0]
+
+
+cdef inline void copy_run(
+    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, Py_ssize_t size,
+    Py_ssize_t ahead
 ) noexcept nogil:
     if step == size:
-        memcpy(target, source, count * size)
+        copy_bytes(target, source, count * size, ahead)
     elif size == 4:
         copy_items(target, source, step, count, 4)
     elif size == 8:
@@ -56,7 +93,7 @@ cdef inline void fill_between(const Job* job, Py_ssize_t start, Py_ssize_t stop)
     if start < stop and job.fills_bytes:
         memset(job.result + start * size, job.fill[0], (stop - start) * size)
     elif start < stop:
-        copy_run(job.result + start * size, job.fill, 0, stop - start, size)
+        copy_run(job.result + start * size, job.fill, 0, stop - start, size, 0)
 
 
 cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
@@ -64,31 +101,38 @@ cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef const Job* job = <const Job*>given
     cdef int dim, outside = 0, last = job.ndim - 1
     cdef Dim inner = job.dims[last]
+    cdef const char* source = job.source
+    cdef char* result = job.result
     cdef Py_ssize_t place[MAX_DIMS]
     cdef Py_ssize_t done = number * job.task_items, end = min(done + job.task_items, job.items)
     cdef Py_ssize_t start, stop, rest = done // inner.size, row = rest * inner.size, offset = 0
-    # Short runs end before the hardware has learnt to fetch them early.
-    cdef Py_ssize_t ahead = 0, run_bytes = (inner.high - inner.low) * job.item_size
-    if last and inner.step == job.item_size and 0 < run_bytes <= PREFETCH_BYTES:
-        ahead = PREFETCH_BYTES // run_bytes * job.dims[last - 1].step
+    cdef Py_ssize_t rows, size = job.item_size, outer_step = job.dims[max(last - 1, 0)].step
+    cdef Py_ssize_t ahead = PREFETCH_BYTES, run_bytes = (inner.high - inner.low) * size
+    if last and 0 < run_bytes <= LONG_RUN_BYTES:
+        ahead = ceil_div(PREFETCH_BYTES, run_bytes) * outer_step
     for dim in range(last - 1, -1, -1):
         place[dim], rest = rest % job.dims[dim].size, rest // job.dims[dim].size
         offset += place[dim] * job.dims[dim].step
         outside += not job.dims[dim].low <= place[dim] < job.dims[dim].high
     while row < end:
-        start, stop = max(row + inner.low, done), min(row + inner.high, end)
-        if not outside and start < stop:
-            fill_between(job, done, start)
-            if ahead:
-                prefetch_range(job.source + offset + inner.low * inner.step + ahead, run_bytes)
-            copy_run(
-                job.result + start * job.item_size,
-                job.source + offset + (start - row) * inner.step,
-                inner.step,
-                stop - start,
-                job.item_size,
-            )
-            done = stop
+        rows = 1
+        if last and not outside:  # the rest of this plane, but for a row that the task ends in
+            rows = job.dims[last - 1].high - place[last - 1]
+            if row + rows * inner.size > end:
+                rows = max((end - row) // inner.size, 1)
+            place[last - 1] += rows - 1
+        while True:
+            start, stop = max(row + inner.low, done), min(row + inner.high, end)
+            if not outside and start < stop:
+                fill_between(job, done, start)
+                copy_run(
+                    result + start * size, source + offset + (start - row) * inner.step,
+                    inner.step, stop - start, size, ahead
+                )
+                done = stop
+            if rows == 1:
+                break
+            rows, row, offset = rows - 1, row + inner.size, offset + outer_step
         row += inner.size
         for dim in range(last - 1, -1, -1):
             outside += job.dims[dim].low <= place[dim] < job.dims[dim].high
@@ -112,9 +156,9 @@ cdef class Crop:
     cdef Dim dims[MAX_DIMS]
     cdef Py_ssize_t origin
 
-    def __init__(self, dims, Py_ssize_t origin, bytes fill):
+    def __init__(self, dims, origin, bytes fill):
         cdef Job* job = &self.job
-        self.origin = origin
+        self.origin = <Py_ssize_t><size_t>(origin % 2**64)  # wraps only if no result fits memory
         job.dims, job.ndim, job.items = self.dims, len(dims), 1
         for number, (size, (step,), low, high, _) in enumerate(dims):
             self.dims[number] = Dim(size, low, high, step)

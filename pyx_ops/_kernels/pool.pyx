@@ -1,4 +1,4 @@
-"""Max pooling of small windows, in any dense layout.
+"""Max pooling of small windows.
 
 A row of the result is the innermost pooled axis with the channels inside it. Vector lanes run
 along that row, and taps are visited in row-major order of the logical axes, so the same element
@@ -18,7 +18,7 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy
 
-from pyx_ops._kernels.convert cimport FLOAT64, Format, format_of
+from pyx_ops._kernels.convert cimport FLOAT64, Format, end_of, format_of
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
     VECTOR_BYTES,
@@ -330,7 +330,7 @@ cdef Py_ssize_t pool_task(const void* given, Py_ssize_t number, char* scratch) n
 
 
 cdef class Pool:
-    """A pooling prepared for one dense layout and type, from the fields of a `Blocks`."""
+    """A pooling prepared for one layout and type, from the fields of a `Blocks`."""
 
     cdef Job job
     cdef Py_ssize_t tasks, scratch_bytes
@@ -380,7 +380,7 @@ cdef class Pool:
     def run(self, cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices):
         cdef Job job = self.job
         job.source, job.values = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(values)
-        job.source_end = job.source + cnp.PyArray_NBYTES(source)
+        job.source_end = end_of(source)
         if indices is not None:
             job.indices, job.index_size = cnp.PyArray_BYTES(indices), cnp.PyArray_ITEMSIZE(indices)
         run_tasks(pool_task, &job, self.tasks, self.scratch_bytes)

@@ -22,7 +22,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from pyx_ops._kernels.convert cimport FLOAT64, Format, format_of
+from pyx_ops._kernels.convert cimport FLOAT64, Format, end_of, format_of
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
     Lanes,
@@ -402,7 +402,7 @@ cdef Py_ssize_t lines_task(const void* given, Py_ssize_t number, char* scratch) 
 
 
 cdef class PoolLines:
-    """A pooling prepared for one dense layout and type, whose indices fit int32."""
+    """A pooling prepared for one layout and type, whose indices fit int32."""
 
     cdef Job job
     cdef cnp.ndarray column_marks
@@ -429,7 +429,7 @@ cdef class PoolLines:
     def run(self, cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices):
         cdef Job job = self.job
         job.source, job.values = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(values)
-        job.source_end = job.source + cnp.PyArray_NBYTES(source)
+        job.source_end = end_of(source)
         if indices is not None:
             job.indices, job.index_size = cnp.PyArray_BYTES(indices), cnp.PyArray_ITEMSIZE(indices)
         cdef Py_ssize_t tasks = ceil_div(job.rows, job.rows_per_task) * job.pieces

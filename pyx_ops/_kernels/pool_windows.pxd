@@ -1,9 +1,9 @@
-# The windows of a pooling, as in _plans/pool.py, along the dims of a dense array.
+# The windows of a pooling, as in _plans/pool.py, along the dims of an array.
 
 from pyx_ops._kernels.parallel cimport ceil_div
 
 cdef enum:
-    MAX_POOL_DIMS = 7  # three pooled axes, and what lies around each
+    MAX_POOL_DIMS = 8 + 3  # with those that stand in for missing pooled axes
 
 cdef struct Dim:
     Py_ssize_t length, size, kernel, stride, before, dilation, parts

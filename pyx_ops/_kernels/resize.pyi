@@ -7,6 +7,7 @@ class Resize:
         self,
         dims: list[Dim],
         order: list[int],
+        gathers: list[list[tuple[int, int]]],
         buffer_items: tuple[int, int],
         source_dtype: DType,
         result_dtype: DType,

@@ -15,6 +15,7 @@ from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.resize_rows cimport (
     BLEND_TAPS,
     GATHER_ROWS,
+    Folding,
     Table,
     Term,
     blend_taps,
@@ -22,12 +23,12 @@ from pyx_ops._kernels.resize_rows cimport (
     gather_block,
     pack_block,
 )
+from pyx_ops._kernels.streams cimport NEAR_BYTES
 
 cnp.import_array()
 
 cdef enum:
     STAGE_ITEMS = 512  # converted at a time, so that they stay in L1
-    MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
 
 cdef struct Tile:
     Py_ssize_t start, stop  # outputs
@@ -40,13 +41,18 @@ cdef struct Dim:
     Py_ssize_t tile_count
     Py_ssize_t source_step, result_step
 
+cdef struct Gather:  # a table packed for each tile of its dim, with the dims inside folded in
+    Py_ssize_t inner, rows  # `rows` is 0 if there is none
+    const Term* terms
+    const Py_ssize_t* block_terms  # where each block's terms start
+    const Py_ssize_t* tile_blocks
+
 cdef struct Job:
     const Dim* dims  # in memory order
     int ndim
     const Py_ssize_t* order  # the dim of each pass
     int passes
-    const Term* terms  # the last dim's table, packed; or NULL
-    const Py_ssize_t* block_terms  # where each block's terms start
+    const Gather* gathers  # two for each pass: of one row, and of several short ones
     Format source_format, result_format
     Py_ssize_t stage_items
     Py_ssize_t buffer_items[2]
@@ -66,7 +72,10 @@ cdef struct Pass:
     Py_ssize_t source_steps[MAX_DIMS]
     Py_ssize_t target_steps[MAX_DIMS]
     const Py_ssize_t* picks[MAX_DIMS]
-    bint gathers, reads_source, converts_source, converts_target
+    const Gather* gather  # NULL if the pass blends
+    const Py_ssize_t* block_terms
+    Py_ssize_t inputs, outputs  # the items of one row of it
+    bint reads_source, converts_source, converts_target
     int queued
     const char* queued_sources[GATHER_ROWS]
     char* queued_targets[GATHER_ROWS]
@@ -163,12 +172,12 @@ cdef inline void blend(
 
 
 cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
-    """Resample the queued rows along the last dim."""
+    """Resample the queued rows along their length."""
     cdef const Job* job = step.job
-    cdef const Term* terms = job.terms
-    cdef const Py_ssize_t* block_terms = job.block_terms
-    cdef Tile tile = step.tile
-    cdef Py_ssize_t block, size = step.table.size, window = tile.high - tile.low
+    cdef const Term* terms = step.gather.terms
+    cdef const Py_ssize_t* block_terms = step.block_terms
+    cdef Py_ssize_t block, size = step.gather.rows * step.outputs
+    cdef Py_ssize_t window = step.gather.rows * step.inputs
     cdef Py_ssize_t window_bytes = window * job.source_format.size
     cdef Py_ssize_t ahead = 0 if step.converts_source else step.source_ahead
     cdef int row, queued, lanes = lane_count(stage)
@@ -189,10 +198,10 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
                 prefetch_range(<const char*>source + step.source_ahead, window_bytes)
                 load_source(job, <const char*>source, window, staged)
             source = staged
-        rows[row] = source - tile.low
-        staged = staged + job.stage_items if stages_target else <real*>step.queued_targets[queued]
-        targets[row] = staged - tile.start
-    for block in range(tile.start // lanes, ceil_div(tile.stop, lanes)):
+        rows[row] = source
+        staged += job.stage_items
+        targets[row] = staged if stages_target else <real*>step.queued_targets[queued]
+    for block in range(ceil_div(size, lanes)):
         if ahead:
             for row in range(GATHER_ROWS):
                 prefetch(<const char*>(rows[row] + terms[block_terms[block]].base) + ahead)
@@ -206,7 +215,7 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
     for row in range(step.queued if stages_target else 0):
         staged = stage + (2 * row + 1) * job.stage_items
         if step.converts_target:
-            store_result(job, staged, tile.stop - tile.start, step.queued_targets[row])
+            store_result(job, staged, size, step.queued_targets[row])
         else:
             memcpy(step.queued_targets[row], staged, size * sizeof(real))
     step.queued = 0
@@ -215,13 +224,19 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
 cdef inline void visit(
     Pass* step, const char* source, char* target, Py_ssize_t j, real* stage
 ) noexcept nogil:
-    if not step.gathers:
+    if step.gather == NULL:
         blend(step, source, target, j, stage)
         return
-    step.queued_sources[step.queued], step.queued_targets[step.queued] = source, target
-    step.queued += 1
-    if step.queued == GATHER_ROWS:
-        gather_queued(step, stage)
+    cdef Py_ssize_t row = 0, last = step.job.ndim - 1, last_row = step.run - step.gather.rows
+    while True:
+        step.queued_sources[step.queued] = source + row * step.inputs * step.source_steps[last]
+        step.queued_targets[step.queued] = target + row * step.outputs * step.target_steps[last]
+        step.queued += 1
+        if step.queued == GATHER_ROWS:
+            gather_queued(step, stage)
+        if row == last_row:
+            return
+        row = min(row + step.gather.rows, last_row)
 
 
 cdef void walk(
@@ -242,19 +257,31 @@ cdef void walk(
         target += step.target_steps[dim]
 
 
-cdef void find_run(Pass* step) noexcept nogil:
-    """Join the innermost dims for as long as they are adjacent on both sides."""
+cdef void find_run(
+    Pass* step, int inside, int outside, Py_ssize_t inputs, Py_ssize_t outputs
+) noexcept nogil:
+    """Join the dims from `outside` to `inside` for as long as they are adjacent on both sides."""
     cdef int dim, last = step.job.ndim - 1
-    step.gathers = step.axis == last and step.job.terms != NULL
-    step.depth, step.run = last + 1 - step.gathers, 1
-    for dim in range(last, step.axis, -1):
-        if (
-            step.picks[dim] != NULL
-            or step.source_steps[dim] != step.run * step.source_steps[last]
-            or step.target_steps[dim] != step.run * step.target_steps[last]
+    step.depth, step.run = inside, 1
+    for dim in range(inside - 1, outside - 1, -1):
+        if step.picks[dim] != NULL or step.counts[dim] > 1 and (
+            step.source_steps[dim] != step.run * inputs * step.source_steps[last]
+            or step.target_steps[dim] != step.run * outputs * step.target_steps[last]
         ):
             return
         step.depth, step.run = dim, step.run * step.counts[dim]
+
+
+cdef void choose_loop(Pass* step, const Gather* gathers, Py_ssize_t tile) noexcept nogil:
+    if not gathers.rows:
+        step.gather = NULL
+        find_run(step, step.job.ndim, step.axis + 1, 1, 1)
+        return
+    step.inputs = (step.tile.high - step.tile.low) * gathers.inner
+    step.outputs = (step.tile.stop - step.tile.start) * gathers.inner
+    find_run(step, step.axis, 0 if gathers[1].rows else step.axis, step.inputs, step.outputs)
+    step.gather = gathers + (0 < gathers[1].rows <= step.run)
+    step.block_terms = step.gather.block_terms + step.gather.tile_blocks[tile]
 
 
 cdef void aim_prefetch(Pass* step, bint writes_result) noexcept nogil:
@@ -266,10 +293,13 @@ cdef void aim_prefetch(Pass* step, bint writes_result) noexcept nogil:
         step.source_ahead = 2 * GATHER_ROWS * step.source_steps[dim]
         if dim > 0 and step.counts[dim] < 4 * GATHER_ROWS:
             step.source_ahead = step.source_steps[dim - 1]
+    if step.reads_source and step.gather != NULL and step.run > 1:
+        step.source_ahead = NEAR_BYTES
 
 
 cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noexcept nogil:
     cdef Tile tiles[MAX_DIMS]
+    cdef Py_ssize_t numbers[MAX_DIMS]
     cdef Pass step
     cdef const char* source = job.source
     cdef char* result = job.result
@@ -280,7 +310,8 @@ cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noe
     cdef Py_ssize_t dense_step
     cdef bint writes_result
     for dim in range(last, -1, -1):
-        tiles[dim] = job.dims[dim].tiles[number % job.dims[dim].tile_count]
+        numbers[dim] = number % job.dims[dim].tile_count
+        tiles[dim] = job.dims[dim].tiles[numbers[dim]]
         number //= job.dims[dim].tile_count
         step.counts[dim] = tiles[dim].high - tiles[dim].low
         step.source_steps[dim] = job.dims[dim].source_step
@@ -307,7 +338,7 @@ cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noe
         for dim in range(last, -1, -1):
             step.target_steps[dim] = job.dims[dim].result_step if writes_result else dense_step
             dense_step *= step.counts[dim]
-        find_run(&step)
+        choose_loop(&step, job.gathers + 2 * turn, numbers[step.axis])
         aim_prefetch(&step, writes_result)
         if step.depth:
             walk(&step, 0, source, target, 0, stage)
@@ -340,7 +371,8 @@ cdef class Resize:
     """A resize prepared for one layout and pair of types.
 
     `dims` are in memory order, `order` names the dim of each pass, and `buffer_items` are the
-    sizes of the two buffers that passes write in turn.
+    sizes of the two buffers that passes write in turn. `gathers` lists, for each pass, the
+    (inner, rows) of up to two ways to gather.
     """
 
     cdef Job job
@@ -349,7 +381,8 @@ cdef class Resize:
     cdef Py_ssize_t tasks, scratch_bytes, source_reach
     cdef readonly Py_ssize_t nbytes
 
-    def __init__(self, dims, order, buffer_items, source_dtype, result_dtype, work_dtype):
+    def __init__(self, dims, order, gathers, buffer_items, source_dtype, result_dtype, work_dtype):
+        cdef Gather* gather
         cdef Job* job = &self.job
         cdef Dim* dim = NULL
         self.arrays = []
@@ -364,7 +397,6 @@ cdef class Resize:
             dim.source_step, dim.result_step = given.source_step, given.result_step
             dim.tiles, dim.tile_count = <Tile*>self.hold(given.tiles, np.intp), len(given.tiles)
             if given.table is not None:
-                dim.table.size = len(given.table.starts) - 1
                 dim.table.starts = <Py_ssize_t*>self.hold(given.table.starts, np.intp)
                 dim.table.index = <Py_ssize_t*>self.hold(given.table.taps, np.intp)
                 dim.table.weights = self.hold(given.table.weights, work_dtype)
@@ -373,11 +405,15 @@ cdef class Resize:
             self.tasks *= dim.tile_count
             self.source_reach += max(dim.source_step, 0) * (given.length - 1)
         job.stage_items = STAGE_ITEMS
-        if given.table and given.used is None and len(given.table.taps) <= MAX_PACKED_TAPS:
-            if self.in_double:
-                pack(self, dim, <const double*>dim.table.weights)
-            else:
-                pack(self, dim, <const float*>dim.table.weights)
+        job.gathers = <Gather*>self.hold(np.zeros(2 * job.passes * sizeof(Gather), "u1"), "u1")
+        for turn, foldings in enumerate(gathers):
+            for number, (inner, rows) in enumerate(foldings):
+                gather = <Gather*>job.gathers + <int>(2 * turn + number)
+                gather.inner, gather.rows, dim = inner, rows, <Dim*>job.dims + job.order[turn]
+                if self.in_double:
+                    pack(self, dim, <const double*>dim.table.weights, gather)
+                else:
+                    pack(self, dim, <const float*>dim.table.weights, gather)
         job.buffer_items[0] = with_slack(buffer_items[0])
         job.buffer_items[1] = with_slack(buffer_items[1])
         self.scratch_bytes = work_dtype.itemsize * (
@@ -398,21 +434,34 @@ cdef class Resize:
                   self.scratch_bytes)
 
 
-cdef pack(Resize owner, const Dim* dim, const real* weights):
-    """Pack the last dim's table into terms, and make room to stage its rows."""
-    cdef Py_ssize_t block, tile, blocks = ceil_div(dim.table.size, lane_count(weights))
-    cdef Py_ssize_t* starts = <Py_ssize_t*>owner.hold(np.zeros(blocks + 1, np.intp), np.intp)
-    for block in range(blocks):
-        starts[block + 1] = starts[block] + pack_block(&dim.table, weights, block, NULL)
-    cdef Term* terms = <Term*>owner.hold(
-        np.zeros((starts[blocks] + 1) * sizeof(Term), np.uint8), np.uint8
-    )
-    for block in range(blocks):
-        pack_block(&dim.table, weights, block, terms + starts[block])
-    owner.job.terms, owner.job.block_terms = terms, starts
-    for tile in range(dim.tile_count):
-        owner.job.stage_items = max(
-            owner.job.stage_items,
-            with_slack(dim.tiles[tile].high - dim.tiles[tile].low),
-            with_slack(dim.tiles[tile].stop - dim.tiles[tile].start),
-        )
+cdef pack(Resize owner, const Dim* dim, const real* weights, Gather* gather):
+    """Pack a dim's table into terms, and make room to stage its rows."""
+    cdef Py_ssize_t block, number, items, done, lanes = lane_count(weights)
+    cdef Py_ssize_t* blocks = <Py_ssize_t*>owner.hold(np.zeros(dim.tile_count + 1, np.intp), np.intp)
+    cdef Py_ssize_t* starts = NULL
+    cdef Term* terms = NULL
+    cdef Folding row
+    cdef Tile tile
+    for number in range(dim.tile_count):
+        tile, items = dim.tiles[number], gather.inner * gather.rows
+        blocks[number + 1] = blocks[number] + ceil_div((tile.stop - tile.start) * items, lanes)
+        items *= max(tile.stop - tile.start, tile.high - tile.low)
+        owner.job.stage_items = max(owner.job.stage_items, with_slack(items))
+    starts = <Py_ssize_t*>owner.hold(np.zeros(blocks[dim.tile_count] + 1, np.intp), np.intp)
+    for counts_only in True, False:
+        if not counts_only:
+            items = starts[blocks[dim.tile_count]] + 1
+            terms = <Term*>owner.hold(np.zeros(items * sizeof(Term), np.uint8), np.uint8)
+        for number in range(dim.tile_count):
+            tile = dim.tiles[number]
+            row = Folding(
+                tile.start, tile.stop - tile.start, tile.low, tile.high - tile.low, gather.inner,
+                gather.rows
+            )
+            for block in range(blocks[number], blocks[number + 1]):
+                done = starts[block]
+                starts[block + 1] = done + pack_block(
+                    &dim.table, weights, row, block - blocks[number],
+                    terms + done if terms != NULL else terms
+                )
+    gather.terms, gather.block_terms, gather.tile_blocks = terms, starts, blocks

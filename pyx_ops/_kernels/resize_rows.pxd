@@ -27,7 +27,6 @@ cdef enum:
 
 # Output j is the sum of weights[t] * input[index[t]] for t from starts[j] to starts[j + 1].
 cdef struct Table:
-    Py_ssize_t size
     const Py_ssize_t* starts
     const Py_ssize_t* index
     const void* weights
@@ -38,6 +37,12 @@ cdef struct Term:
     int32_t selector[VECTOR_BYTES >> 2]
     char weights[VECTOR_BYTES]
     Py_ssize_t base
+
+# Some outputs of a table, for `rows` adjacent rows with `inner` items at each position, as one row.
+cdef struct Folding:
+    Py_ssize_t start, outputs
+    Py_ssize_t low, inputs
+    Py_ssize_t inner, rows
 
 
 cdef inline Lanes[real] mix(
@@ -90,29 +95,40 @@ cdef inline Py_ssize_t block_start(Py_ssize_t block, int lanes, Py_ssize_t size)
 
 
 cdef inline Py_ssize_t pack_block(
-    const Table* table, const real* weights, Py_ssize_t block, Term* terms
+    const Table* table, const real* weights, Folding row, Py_ssize_t block, Term* terms
 ) noexcept nogil:
     """Pack a block's taps into terms and return how many. With NULL `terms`, only count."""
     cdef int lane, lanes = lane_count(weights)
-    cdef Py_ssize_t first = block_start(block, lanes, table.size)
+    cdef Py_ssize_t size = row.rows * row.outputs * row.inner
+    cdef Py_ssize_t first = block_start(block, lanes, size)
     cdef Py_ssize_t tap[MAX_LANES]
     cdef Py_ssize_t end[MAX_LANES]
+    cdef Py_ssize_t shift[MAX_LANES]
+    cdef Py_ssize_t item[MAX_LANES]
     cdef Py_ssize_t base, offset, count = 0
+    cdef Py_ssize_t channel = first % row.inner, j = first // row.inner % row.outputs
+    cdef Py_ssize_t origin = first // row.inner // row.outputs * row.inputs - row.low
     cdef real weight
     for lane in range(lanes):
-        tap[lane] = table.starts[min(first + lane, table.size)]
-        end[lane] = table.starts[min(first + lane + 1, table.size)]
+        item[lane] = 0
+        tap[lane], shift[lane] = table.starts[row.start + j], origin * row.inner + channel
+        end[lane] = table.starts[row.start + j + 1] if first + lane < size else tap[lane]
+        channel = channel + 1 if channel + 1 < row.inner else 0
+        j += channel == 0
+        if j == row.outputs:
+            j, origin = 0, origin + row.inputs
     while True:
         base = -1
         for lane in range(lanes):
-            if tap[lane] < end[lane] and (base < 0 or table.index[tap[lane]] < base):
-                base = table.index[tap[lane]]
+            if tap[lane] < end[lane]:
+                item[lane] = table.index[tap[lane]] * row.inner + shift[lane]
+                base = item[lane] if base < 0 else min(base, item[lane])
         if base < 0:
             return count
         for lane in range(lanes):
             offset, weight = 0, -0.0
-            if tap[lane] < end[lane] and table.index[tap[lane]] - base < pick_reach(weights):
-                offset, weight = table.index[tap[lane]] - base, weights[tap[lane]]
+            if tap[lane] < end[lane] and item[lane] - base < pick_reach(weights):
+                offset, weight = item[lane] - base, weights[tap[lane]]
                 tap[lane] += 1
             elif count == 0 and tap[lane] == end[lane]:
                 weight = 0.0  # an output with no taps is +0.0

@@ -14,5 +14,6 @@ class Sequences:
         result: Array,
         indices: Array | None,
         width: int,
+        row_step: int,
         fill: float,
     ) -> bool: ...

@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 import numpy as np
 
-from pyx_ops._kernels.convert cimport format_of, load_run
+from pyx_ops._kernels.convert cimport end_of, format_of, load_run
 from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
 from pyx_ops._kernels.sequence_job cimport PART, STRIP, Job, Stretch, StretchFunction
 from pyx_ops._kernels.sequence_reduce cimport join_parts, reduce_stretch
@@ -128,7 +128,7 @@ cdef class Sequences:
         job.function = function
         job.per_sequence, job.per_row = cnp.PyArray_BYTES(per_sequence), cnp.PyArray_BYTES(per_row)
         job.per_sequence_end = job.per_sequence + cnp.PyArray_NBYTES(per_sequence)
-        job.per_row_end = job.per_row + cnp.PyArray_NBYTES(per_row)
+        job.per_row_end = end_of(per_row)
         if indices is not None:
             job.indices, job.index_format = cnp.PyArray_BYTES(indices), format_of(indices.dtype)
         job.planes = cnp.PyArray_SIZE(per_sequence) // (job.sequences * job.width)
@@ -141,7 +141,7 @@ cdef class Sequences:
 
     cdef Job job_for(self, str mode, cnp.ndarray source, Py_ssize_t width):
         cdef Job job = self.job
-        job.format, job.width = format_of(source.dtype), width
+        job.format, job.width, job.row_step = format_of(source.dtype), width, width
         job.divides, job.maximises, job.only_checks = mode == "mean", mode == "max", mode == "check"
         return job
 
@@ -156,10 +156,10 @@ cdef class Sequences:
 
     def reduce(
         self, str mode, cnp.ndarray source, cnp.ndarray result, cnp.ndarray indices,
-        Py_ssize_t width, double fill
+        Py_ssize_t width, Py_ssize_t row_step, double fill
     ):
         cdef Job job = self.job_for(mode, source, width)
-        job.fill = fill
+        job.fill, job.row_step = fill, row_step
         if not self.has_long:
             return self.run(reduce_stretch, job, result, source, indices)
         job.part_count = result.size // job.sequences * (self.rows // PART)

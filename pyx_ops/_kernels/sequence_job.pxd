@@ -36,6 +36,7 @@ cdef struct Job:
     double fill
     Format format, index_format  # the size of the latter is 0 without indices
     Py_ssize_t planes, planes_per_task, width, strips, task_steps, stretches
+    Py_ssize_t row_step  # in `per_row`: the width, or more where a single plane is reduced
     char* per_sequence
     char* per_row
     char* indices

@@ -41,6 +41,7 @@ cdef inline double sum_column(
     cdef double[8] totals = [0, 0, 0, 0, 0, 0, 0, 0]  # item i goes to i % 8, however wide a vector is
     cdef floating[GROUP] spare
     cdef const floating* group
+    cdef Py_ssize_t step = job.row_step
     cdef double* total
     cdef Marks[double] places, stop
     cdef Lanes[double] values
@@ -49,17 +50,17 @@ cdef inline double sum_column(
     while True:
         group = rows
         prefetch(<const char*>rows + NEAR_BYTES)
-        if swapped or <const char*>(rows + GROUP) > job.per_row_end:
+        if swapped or step != 1 or <const char*>(rows + GROUP) > job.per_row_end:
             memset(spare, 0, sizeof(spare))
             for i in range(min(count, <Py_ssize_t>GROUP)):
-                spare[i] = read_item(rows + i, swapped)
+                spare[i] = read_item(rows + i * step, swapped)
             group = spare
         for i in range(GROUP // lanes):
             stop.fill(count - i * lanes)
             values = load_doubles(group + i * lanes).only(places.below(stop))
             total = totals + i * lanes % 8
             store(total, load(total) + values)
-        rows, count = rows + GROUP, count - GROUP
+        rows, count = rows + GROUP * step, count - GROUP
         if count <= 0:
             for i in range(4):
                 totals[i] += totals[i + 4]
@@ -103,7 +104,7 @@ cdef inline void add_rows(
     double* totals
 ) noexcept nogil:
     """Sum rows in order. `columns` is the width rounded up to whole vectors, or 0 if large."""
-    cdef Py_ssize_t row, i, step = job.width
+    cdef Py_ssize_t row, i, step = job.row_step
     cdef bint swapped = job.format.swapped
     cdef bint whole = not swapped and <char*>(rows + count * step + GROUP) <= job.per_row_end
     if columns == 1:
@@ -201,7 +202,7 @@ cdef inline void find_maxima(
     floating* values, int64_t* winners
 ) noexcept nogil:
     """Write each column's maximum, and unless `winners` is NULL its row, counted from `base`."""
-    cdef Py_ssize_t k, row, best = -1, step = job.width
+    cdef Py_ssize_t k, row, best = -1, step = job.row_step
     cdef bint swapped = job.format.swapped, narrow = width < lane_count(rows)
     cdef floating[MAX_LANES] spare_values
     cdef int64_t[MAX_LANES] spare_winners
@@ -239,6 +240,7 @@ cdef inline void reduce_rows(
     cdef floating* maxima = <floating*>totals
     cdef Py_ssize_t i, k, length, first, count, row = stretch.row, step = job.width
     cdef Py_ssize_t width = 1 if columns == 1 else stretch.width
+    cdef Py_ssize_t pitch = job.row_step
     cdef floating* target = <floating*>stretch.per_sequence + stretch.sequence * step
     cdef int64_t* winners = NULL
     cdef double* part
@@ -255,25 +257,25 @@ cdef inline void reduce_rows(
                 part = stretch.parts + first // PART * step
                 if columns == MAXIMA:
                     winners = <int64_t*>part + job.part_count
-                    find_maxima(job, per_row + first * step, count, width, first, maxima, winners)
+                    find_maxima(job, per_row + first * pitch, count, width, first, maxima, winners)
                     for k in range(width):
                         part[k] = widen(read_item(maxima + k, False))
                 else:
-                    add_rows(job, per_row + first * step, count, width, columns, totals)
+                    add_rows(job, per_row + first * pitch, count, width, columns, totals)
                     memcpy(part, totals, width * sizeof(double))
                 first += PART
             winners = NULL
         elif not i and row < stretch.low:
             pass
         elif columns == MAXIMA and length:
-            find_maxima(job, per_row + row * step, length, width, row, target, winners)
+            find_maxima(job, per_row + row * pitch, length, width, row, target, winners)
         elif columns == MAXIMA:
             for k in range(width):
                 store_item(target + k, fill)
                 if winners != NULL:
                     write_item(winners + k, <int64_t>-1)
         else:
-            add_rows(job, per_row + row * step, length, width, columns, totals)
+            add_rows(job, per_row + row * pitch, length, width, columns, totals)
             if divides:
                 for k in range(width):
                     totals[k] /= length

@@ -57,7 +57,7 @@ def crop(
     backend, x = dispatch(x, "x")
     like = like.data if isinstance(like, LoDTensor) else like
     like_shape = None if like is None else tuple(np.shape(like))
-    item = fill_item(fill, x.dtype)
+    item = None if fill is None else fill_item(fill, x.dtype)
     plan = plans.forward(x.shape, x.dtype, size, offset, like_shape, axes, item)
     return backend.run_crop(plan, x, out)
 

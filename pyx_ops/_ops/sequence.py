@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, cast, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from pyx_ops._backends import Backend, dispatch, on_host, operator
@@ -20,7 +21,7 @@ def _measured(
 ) -> tuple[Backend, Array, Any, int, int]:
     backend, rows = dispatch(rows, name)
     # Lengths may be on either side, and only the GPU can use them where they are.
-    if not (is_on_gpu(rows) and is_on_gpu(lengths)):
+    if type(lengths) is not np.ndarray and not (is_on_gpu(rows) and is_on_gpu(lengths)):
         lengths = on_host(lengths, lengths_name)
     return backend, rows, *backend.measure(lengths, lengths_name)
 

@@ -50,6 +50,10 @@ def _plan(
     return CropPlan(shape, dtype, lows, highs, firsts, fill or bytes(dtype.itemsize))
 
 
+def whole(shape: Shape, dtype: DType) -> CropPlan:
+    return _plan(shape, shape, (0,) * len(shape), dtype, None)
+
+
 @cached
 def blank(shape: Shape, dtype: DType) -> CropPlan:
     return _plan(shape, shape, shape, dtype, None)

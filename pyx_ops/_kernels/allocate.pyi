@@ -1,0 +1,4 @@
+from pyx_ops._plans.layout import Layout
+from pyx_ops._types import Array
+
+def empty(layout: Layout) -> Array: ...
