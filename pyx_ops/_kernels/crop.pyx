@@ -9,7 +9,7 @@ from pyx_ops._kernels.parallel cimport CACHE_LINE, TASK_BYTES, ceil_div, run_tas
 cnp.import_array()
 
 cdef enum:
-    PREFETCH_BYTES = 2048
+    PREFETCH_BYTES = 4096
     LONG_RUN_BYTES = 8192
 
 cdef struct Dim:

@@ -2,7 +2,7 @@
 
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from cython.parallel cimport prange, threadid
+from cython.parallel cimport prange
 
 cdef extern from * nogil:
     """
@@ -16,6 +16,8 @@ cdef extern from * nogil:
     static thread_local bool alone = false;
     """
     bint alone
+    int __ATOMIC_RELAXED
+    Py_ssize_t __atomic_fetch_add(Py_ssize_t*, Py_ssize_t, int)
     int OPENMP_DATE
     int omp_get_max_threads()
 
@@ -29,12 +31,17 @@ cdef enum:
     # Waking a thread costs about as much as one task.
     MIN_TASKS_PER_THREAD = 2
 
+cdef struct Share:  # of the tasks
+    Py_ssize_t next, stop
+    char padding[CACHE_LINE]
+
 cdef struct Region:
     Task task
     const void* job
     Py_ssize_t tasks
     char* scratch
     Py_ssize_t scratch_bytes
+    Share* shares
     int threads
     Py_ssize_t total
 
@@ -83,12 +90,36 @@ cdef void run_serial(Region* region) noexcept nogil:
         region.total += region.task(region.job, number, region.scratch)
 
 
+cdef Py_ssize_t run_share(const Region* region, int own) noexcept nogil:
+    """Work through one share of the tasks, and then help with the others.
+
+    A thread that keeps to the same part of an array finds it in its own cache the next time, and
+    seldom faults on the same fresh page as another.
+    """
+    cdef char* scratch = region.scratch + own * region.scratch_bytes
+    cdef Py_ssize_t number, total = 0
+    cdef Share* share
+    cdef int turn
+    for turn in range(region.threads):
+        share = region.shares + (own + turn) % region.threads
+        while True:
+            number = __atomic_fetch_add(&share.next, 1, __ATOMIC_RELAXED)
+            if number >= share.stop:
+                break
+            total += region.task(region.job, number, scratch)
+    return total
+
+
 cdef void* run_parallel(void* argument) noexcept nogil:
     cdef Region* region = <Region*>argument
-    cdef Py_ssize_t number, total = 0
-    # Guided hands out long stretches first, so threads seldom fault on the same fresh page.
-    for number in prange(region.tasks, schedule="guided", num_threads=region.threads):
-        total += region.task(region.job, number, region.scratch + threadid() * region.scratch_bytes)
+    cdef Py_ssize_t each = region.tasks // region.threads, spare = region.tasks % region.threads
+    cdef Py_ssize_t total = 0
+    cdef int own
+    for own in range(region.threads):
+        region.shares[own].next = own * each + min(own, spare)
+        region.shares[own].stop = region.shares[own].next + each + (own < spare)
+    for own in prange(region.threads, schedule="static", num_threads=region.threads):
+        total += run_share(region, own)
     region.total = total
     return NULL
 
@@ -111,19 +142,22 @@ cdef Py_ssize_t run_tasks(
     Task task, const void* job, Py_ssize_t tasks, Py_ssize_t scratch_bytes
 ) except -1:
     """Run every task without the GIL, giving each thread `scratch_bytes` of its own."""
-    cdef Region region = Region(task, job, tasks, NULL, 0, 1, 0)
+    cdef Region region = Region(task, job, tasks, NULL, 0, NULL, 1, 0)
     cdef char* block = NULL
     if tasks >= 2 * MIN_TASKS_PER_THREAD:
         region.threads = min(thread_count(), tasks // MIN_TASKS_PER_THREAD)
-    if scratch_bytes:
-        if 0 < scratch_bytes < PY_SSIZE_T_MAX // region.threads - 2 * CACHE_LINE:
+    if scratch_bytes or region.threads > 1:
+        if 0 <= scratch_bytes < PY_SSIZE_T_MAX // region.threads - 4 * CACHE_LINE:
             region.scratch_bytes = ceil_div(scratch_bytes, CACHE_LINE) * CACHE_LINE
-            block = <char*>PyMem_RawMalloc(region.threads * region.scratch_bytes + CACHE_LINE)
+            block = <char*>PyMem_RawMalloc(
+                region.threads * (region.scratch_bytes + sizeof(Share)) + CACHE_LINE
+            )
         if block == NULL:
             raise MemoryError(
                 f"cannot allocate {scratch_bytes} bytes of scratch for {region.threads} threads"
             )
         region.scratch = block + (-<size_t>block) % CACHE_LINE
+        region.shares = <Share*>(region.scratch + region.threads * region.scratch_bytes)
     with nogil:
         run_region(&region)
     PyMem_RawFree(block)
