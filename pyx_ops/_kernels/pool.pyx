@@ -31,7 +31,7 @@ from pyx_ops._kernels.lanes cimport (
     load,
     load_evens,
     lowest,
-    prefetch,
+    prefetch_range,
     read_item,
     reorder,
     splat,
@@ -56,6 +56,7 @@ cdef enum:
     MAX_TAPS = 1 << 16
     MAX_MARK = 1 << 30  # lanes count in int32
     PREFETCH_BYTES = 2048
+    MAX_BLOCK_BYTES = 1024
 
 cdef enum Spacing:  # of the items that one vector loads
     ADJACENT, ALTERNATE, SCATTERED
@@ -64,6 +65,11 @@ cdef struct Tap:  # relative to a window's first tap
     Py_ssize_t offset
     int32_t index
     int32_t shift  # along the row's axis
+
+# Rows are fetched in the order of memory, not of their use: only that runs at the memory's speed.
+cdef struct Ahead:  # in bytes
+    Py_ssize_t distance, per_output, per_block
+    Py_ssize_t planes, plane_step  # those of a window that the last one lacked
 
 cdef struct Job
 
@@ -85,6 +91,7 @@ cdef struct Job:
     Py_ssize_t channels
     Format format
     RowFunction pool_row
+    Ahead ahead
     bint vectorised
     int pixels, filled  # in one vector: whole pixels, and lanes in use
     int32_t lane_offsets[MAX_LANES]
@@ -178,6 +185,8 @@ cdef inline void pool_blocks(
     cdef Py_ssize_t last_pixel = row.stop - pixels, last_channel = max(channels - lanes, 0)
     cdef Py_ssize_t start, channel, position, index, j = row.start
     cdef const item* source
+    cdef const char* coming
+    cdef Ahead ahead = job.ahead
     cdef char* indices
     cdef bint careful, partial
     while True:
@@ -190,8 +199,10 @@ cdef inline void pool_blocks(
                     pool_pixel(job, row, j + pixel, values)
                 break
 
-            prefetch(<const char*>(source + last_tap) + PREFETCH_BYTES)
-            prefetch(<const char*>source + PREFETCH_BYTES)
+            coming = row.source + ahead.distance + (j * channels + channel) * ahead.per_output
+            for _ in range(ahead.planes):
+                prefetch_range(coming, ahead.per_block)
+                coming -= ahead.plane_step
             careful = start < 0 or start > last_inside
             if not careful:
                 best = probe = load_tap(source, spacing, offsets, swapped)
@@ -371,11 +382,23 @@ cdef class Pool:
                 job.lane_offsets[lane] = pixel * stride * channels + channel
                 job.lane_shifts[lane] = pixel * stride
                 job.lane_indices[lane] = pixel * stride * index_step
+            self.aim(*dims[job.ndim - 3 :])
 
         task_pixels = max(TASK_BYTES // (pixel_items * job.format.size), job.pixels)
         job.piece_pixels, job.pieces = task_pixels, max(size // task_pixels, 1)
         job.rows_per_task = max(task_pixels // size, 1)
         self.tasks = ceil_div(job.rows, job.rows_per_task) * job.pieces
+
+    def aim(self, planes, rows, along):
+        cdef Job* job = &self.job
+        size, plane_taps, row_taps = job.format.size, planes.taps, rows.taps
+        per_output = along.windows.stride * min(rows.windows.stride, row_taps) * size
+        distance = (plane_taps - 1) * planes.step + (row_taps - 1) * rows.step
+        if per_output * job.filled <= MAX_BLOCK_BYTES:
+            job.ahead = Ahead(
+                distance * size + PREFETCH_BYTES, per_output, per_output * job.filled,
+                min(planes.windows.stride, plane_taps), planes.step * size
+            )
 
     def run(self, cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices):
         cdef Job job = self.job
