@@ -39,6 +39,12 @@ DIRECTIVES = {
     "binding": False,
 }
 
+LINK_FLAGS = []
+if os.environ.get("PYX_OPS_SANITIZE"):  # see .ci/sanitize
+    LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    FLAGS += [*LINK_FLAGS, "-O1", "-g1"]
+    DIRECTIVES["boundscheck"] = True
+
 
 class BuildExtensions(build_ext):
     def finalize_options(self):
@@ -79,6 +85,7 @@ def extensions(modules, level="baseline", suffix=""):
             depends=[str(header) for header in Path("pyx_ops/_kernels").glob("*.h")],
             define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
             extra_compile_args=FLAGS + LEVELS[level],
+            extra_link_args=list(LINK_FLAGS),
         )
         for module in modules
     ]

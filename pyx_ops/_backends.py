@@ -80,6 +80,9 @@ def operator(function: Function) -> Function:
             from pyx_ops.torch.calls import on_tensors
 
             return on_tensors(name, positional, args, kwargs)
+        inner = None if isinstance(data, np.ndarray) else getattr(data, "data", None)
+        if is_tensor(inner) or is_lazy(inner):  # np.asarray would detach it, or compute all of it
+            raise TypeError(f"{positional[0]} wraps a tensor or a Dask array: pass its .data")
         if is_lazy(data) and name not in LAZY_FUNCTIONS:
             raise TypeError(
                 f"{name} has no Dask form, as {', '.join(LAZY_FUNCTIONS)} have: "

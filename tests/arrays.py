@@ -1,5 +1,7 @@
 """Seeded cases and awkward arrays, for every test."""
 
+import ctypes
+import mmap
 import os
 
 import numpy as np
@@ -8,6 +10,8 @@ INTEGERS = [f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)]
 FLOATS = ["f2", "f4", "f8"]
 MOVABLE = ["?", *INTEGERS, *FLOATS, "c8", "c16", np.longdouble, np.clongdouble]
 LAYOUTS = ["C", "F", "permuted", "sliced", "reversed", "unaligned", "swapped"]
+
+LIBC = ctypes.CDLL(None)
 
 # Multiplies the number of cases in every property test.
 EFFORT = int(os.environ.get("PYX_OPS_TEST_EFFORT", "1"))
@@ -60,21 +64,35 @@ def with_specials(rng, x, share=0.05):
     return x
 
 
+def guarded(rng, shape, dtype, order="C"):
+    """Zeros that begin or end at a page which kills the process when it is touched."""
+    size, page = int(np.prod(shape)) * np.dtype(dtype).itemsize, mmap.PAGESIZE
+    memory = mmap.mmap(-1, (size // page + 3) * page)
+    start = np.frombuffer(memory, "u1").ctypes.data
+    for guard in start, start + len(memory) - page:
+        assert LIBC.mprotect(ctypes.c_void_p(guard), ctypes.c_size_t(page), 0) == 0
+    offset = page if rng.random() < 0.3 else len(memory) - page - size
+    return np.ndarray(shape, dtype, memory, offset, order=order)
+
+
 def awkward(rng, x, layout=None):
-    """Return the values of `x`, laid out some other way."""
+    """Return the values of `x`, laid out some other way, and mostly beside a guard page."""
     layout = layout or pick(rng, LAYOUTS)
     if layout in ("C", "F"):
-        return np.array(x, order=layout)
+        array = guarded(rng, x.shape, x.dtype, layout)
+        array[...] = x
+        return array
     order = rng.permutation(x.ndim) if layout == "permuted" or rng.random() < 0.4 else range(x.ndim)
     shape = [x.shape[axis] for axis in order]
     if layout == "sliced":
-        steps = rng.integers(1, 3, x.ndim)
-        whole = np.zeros([n * step + 1 for n, step in zip(shape, steps, strict=True)], x.dtype)
+        steps = rng.integers(1, pick(rng, [2, 3]), x.ndim)
+        lengths = [(n - 1) * step + 2 for n, step in zip(shape, steps, strict=True)]
+        whole = guarded(rng, np.maximum(lengths, 0), x.dtype)
         array = whole[tuple(slice(1, None, step) for step in steps)]
     elif layout == "unaligned":
         array = np.ndarray(shape, x.dtype, bytearray(x.nbytes + 1), 1)
     else:
-        array = np.empty(shape, x.dtype.newbyteorder() if layout == "swapped" else x.dtype)
+        array = guarded(rng, shape, x.dtype.newbyteorder() if layout == "swapped" else x.dtype)
         if layout == "reversed":
             array = np.flip(array, tuple(np.flatnonzero(rng.random(x.ndim) < 0.6)))
     array = array.transpose(np.argsort(order))

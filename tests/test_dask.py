@@ -174,6 +174,8 @@ def test_nothing_computes_a_whole_array_silently(da):
         pyx_ops.resize(da.ma.masked_less(x, 0), (4, 4))
     with pytest.raises(ValueError, match="unknown size"):
         pyx_ops.resize(x[x > 0], 4)
+    with pytest.raises(ValueError, match="one task of this max_pool would hold"):
+        pyx_ops.max_pool(da.ones((2048,) * 3, chunks=256), (2048,) * 3)
     with pytest.raises(MemoryError, match="graph"):
         pyx_ops.resize(x, (2**40, 2**40))
     assert pyx_ops.crop(whole, like=x[:3, :3]).shape == (3, 3)

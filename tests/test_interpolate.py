@@ -104,3 +104,9 @@ def test_a_decoder_trains_to_the_same_losses():
     losses = losses_of_a_decoder(ours)
     np.testing.assert_allclose(losses, losses_of_a_decoder(theirs), rtol=1e-5)
     assert losses[-1] < losses[0] / 2
+
+
+def test_nearest_keeps_channels_last_and_takes_meta_tensors():
+    x = torch.rand(1, 4, 26, 26).contiguous(memory_format=torch.channels_last)
+    assert ours(x, 22).stride() == theirs(x, 22).stride()
+    assert ours(x.to("meta"), 22).shape == (1, 4, 22, 22)

@@ -152,3 +152,59 @@ def test_the_cache_is_bounded():
         pyx_ops.resize([1.0, 2.0], size)
     entries, nbytes = _cache.usage()
     assert entries <= 1024 and 2**24 < nbytes <= 2**26
+
+
+def test_forking_while_another_thread_computes():
+    script = """
+        import os, signal, threading, numpy as np, pyx_ops
+        x, stop = np.ones((90, 90, 90)), threading.Event()
+        def compute():
+            while not stop.is_set():
+                pyx_ops.resize(x, np.random.default_rng().integers(80, 120, 3))
+        threading.Thread(target=compute).start()
+        statuses = []
+        for threads in [1, 2] * 15:
+            if (child := os.fork()) == 0:
+                signal.alarm(30)
+                pyx_ops.set_num_threads(threads)
+                os._exit(int(pyx_ops.resize(x, (99, 99, 99)).mean()) - 1)
+            statuses.append(os.waitpid(child, 0)[1])
+        stop.set()
+        print(set(statuses))
+    """
+    assert run(script).stdout == "{0}\n"
+
+
+def test_far_more_threads_than_cores():
+    x = random_values(np.random.default_rng(0), (150, 150, 150), "f4")
+    expected = pyx_ops.max_pool(pyx_ops.resize(x, (200, 200, 200)), (3, 3, 3), 2)
+    with running_on(LEVELS[-1], threads=200):
+        assert_same_bits(
+            pyx_ops.max_pool(pyx_ops.resize(x, (200, 200, 200)), (3, 3, 3), 2), expected
+        )
+
+
+@pytest.mark.skipif(
+    "asan" in os.environ.get("LD_PRELOAD", ""), reason="it holds on to freed memory"
+)
+def test_a_hundred_thousand_calls_with_changing_shapes_take_no_more_memory():
+    script = """
+        import resource, sys, numpy as np, pyx_ops
+        def calls(first, last):
+            for n in range(first, last):
+                x = np.ones((2 + n % 97, 2 + n // 97 % 89), "f4")
+                values, indices = pyx_ops.max_pool(x, (2, 2), return_indices=True)
+                pyx_ops.max_unpool(values, indices, (2, 2), size=x.shape)
+                pyx_ops.adaptive_max_pool(x, (1, 2))
+                pyx_ops.resize(x, (5, 7 + n % 5))
+                pyx_ops.resize_argmax(x, [9])
+                for _ in range(7):
+                    pyx_ops.crop(x, (2, 2))
+                    pyx_ops.sequence_expand_as(x, [1] * len(x))
+                    pyx_ops.sequence_pool(x, [len(x)], mode="max")
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, sys.getallocatedblocks()
+        warm, later = calls(0, 1000), calls(1000, 4900)
+        print(later[0] / warm[0], later[1] / warm[1])
+    """
+    growth = [float(ratio) for ratio in run(script).stdout.split()]
+    assert len(growth) == 2 and max(growth) < 1.05

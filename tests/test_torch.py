@@ -182,3 +182,53 @@ def test_gpu_tensors_on_a_side_stream(x, name):
         ]
         assert results[0][0].is_cuda
         torch.testing.assert_close(*results, check_device=False)
+
+
+def test_a_fill_is_no_part_of_any_gradient(x):
+    assert torch.autograd.gradcheck(lambda g: pyx_ops.crop_backward(g, (2,), fill=5), x[0, 0, 0])
+
+
+class Module(torch.nn.Module):
+    def __init__(self, call):
+        super().__init__()
+        self.call = call
+
+    def forward(self, x):
+        return self.call(x)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: pyx_ops.max_pool(x, (3, 2), 2, "same"),
+        lambda x: pyx_ops.adaptive_max_pool(x, (1, 1)),
+        lambda x: pyx_ops.resize(x, scale=(2, 3)),
+        lambda x: pyx_ops.torch.interpolate(x, scale_factor=2),
+        lambda x: pyx_ops.resize_argmax(x, (5, 5), class_axis=1) * x.sum(),
+    ],
+)
+def test_an_exported_graph_serves_any_size_and_has_gradients(call):
+    dims = {"x": dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC)}
+    exported = torch.export.export(Module(call), (torch.rand(2, 3, 6, 8),), dynamic_shapes=dims)
+    x = torch.rand(5, 3, 11, 7, requires_grad=True)
+    results = [(y := f(x), *torch.autograd.grad(y.sum(), x)) for f in (exported.module(), call)]
+    torch.testing.assert_close(*results)
+
+
+def test_what_would_be_silently_wrong_raises(x):
+    def tangent(x):
+        return torch.func.jvp(CALLS["resize"], (x,), (x,))[1]
+
+    for call in tangent, torch.compile(tangent, backend="aot_eager"):
+        with pytest.raises(NotImplementedError, match="forward-mode"):
+            call(x.detach())
+    with pytest.raises(NotImplementedError, match="trace"):
+        torch.jit.trace(CALLS["resize"], x)
+    with pytest.raises(TypeError, match=r"pass its \.data"):
+        pyx_ops.crop(LoDTensor(x, [[3]]), (2, 2))
+    with pytest.raises(TypeError, match="two different"):
+        pyx_ops.max_pool(x.int(), (1, 1), return_indices=True, out=[x.int()] * 2)
+
+
+def test_lengths_may_be_any_array(x):
+    assert pyx_ops.sequence_expand_as(x, np.array([2, 0, 1], ">i4")[::-1]).shape == x.shape

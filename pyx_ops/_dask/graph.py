@@ -20,6 +20,7 @@ from pyx_ops._types import Array, DType, Region, Shape
 
 Slices = tuple[slice, ...]
 
+MAX_WINDOW_CHUNKS, SMALL_WINDOW = 27, 1 << 26  # a window may exceed one of these, but not both
 HALO_SHARE = 1 / 8  # a smaller piece is cut off in a task of its own, so its chunk need not travel
 
 
@@ -93,6 +94,12 @@ def tiled(
 
     ends = [list(pairwise([0, *accumulate(lengths)])) for lengths in tiles]
     reads = [[plan.reads(a, *pair) for pair in pairs] for a, pairs in enumerate(ends)]
+    window = prod(max(high - low for low, high in pairs) for pairs in reads)
+    if window > max(MAX_WINDOW_CHUNKS * prod(source.chunksize[a] for a in axes), SMALL_WINDOW):
+        raise ValueError(
+            f"one task of this {name} would hold {window:,} elements, from many chunks of "
+            f"{source.chunksize}: shrink in several steps, or rechunk to about that size"
+        )
     pieces = [
         [_pieces(edges[a], *pair) for pair in pairs] for a, pairs in zip(axes, reads, strict=True)
     ]

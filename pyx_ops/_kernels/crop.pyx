@@ -35,7 +35,9 @@ cdef inline void copy_items(
         memcpy(target + i * size, source + i * step, size)
 
 
-cdef inline void copy_ends(char* target, const char* source, size_t bytes, size_t end) noexcept nogil:
+cdef inline void copy_ends(
+    char* target, const char* source, size_t bytes, size_t end
+) noexcept nogil:
     """Copy from `end` to twice `end` bytes."""
     memcpy(target, source, end)
     memcpy(target + bytes - end, source + bytes - end, end)

@@ -390,6 +390,7 @@ cdef class Pool:
         self.tasks = ceil_div(job.rows, job.rows_per_task) * job.pieces
 
     def aim(self, planes, rows, along):
+        """Set what to prefetch, from the three innermost dims."""
         cdef Job* job = &self.job
         size, plane_taps, row_taps = job.format.size, planes.taps, rows.taps
         per_output = along.windows.stride * min(rows.windows.stride, row_taps) * size

@@ -118,7 +118,7 @@ cdef inline void sweep(
     Batch* batch, const item* source, Py_ssize_t index, Taps taps, bint begins, bint bare
 ) noexcept nogil:
     """Take up to GROUP runs of the source into the batch's next line."""
-    cdef Py_ssize_t tap, column = 0, lanes = lane_count(source), real = batch.real
+    cdef Py_ssize_t column = 0, lanes = lane_count(source), real = batch.real
     cdef Py_ssize_t start = batch.lines * batch.pitch + batch.before
     cdef Lookahead ahead = look_ahead(taps.count, real, taps.step, lanes, sizeof(item))
     cdef const char* coming
@@ -152,7 +152,7 @@ cdef inline void sweep(
                 winner = first
                 if floats:
                     probe, signs = probe + best, signs.least_bits(best)  # NaN if any tap is
-                for tap in range(2, taps.count):
+                for _ in range(2, taps.count):
                     run += taps.step
                     coming += ahead.per_row
                     mark = mark + step
@@ -170,7 +170,9 @@ cdef inline void sweep(
                 best = best.maximum(value)
         else:
             if unsafe or probe.is_nan().any():
-                sweep_carefully[item](batch, source + column, index, &taps, real - column, redone, place)
+                sweep_carefully[item](
+                    batch, source + column, index, &taps, real - column, redone, place
+                )
                 best, winner = redone, place
             mark.load(column_marks + column)
             winner = winner + mark
@@ -272,7 +274,9 @@ cdef inline void finish_as(
                 merge[item](best, winner, value, mark)
         store(result + position + i if outputs >= lanes else &spare_values[0], best)
         if not bare and size:
-            indices = job.indices + (position + i) * size if outputs >= lanes else <char*>spare_indices
+            indices = job.indices + (position + i) * size
+            if outputs < lanes:
+                indices = <char*>spare_indices
             if size == 4:
                 winner.store(<int32_t*>indices, 0)
             else:

@@ -9,14 +9,14 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, Format, format_of, load_run, store_run
+from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, format_of, load_run, store_run
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch, prefetch_range, real
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
+from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Tile
 from pyx_ops._kernels.resize_rows cimport (
     BLEND_TAPS,
     GATHER_ROWS,
     Folding,
-    Table,
     Term,
     blend_taps,
     block_start,
@@ -26,59 +26,6 @@ from pyx_ops._kernels.resize_rows cimport (
 from pyx_ops._kernels.streams cimport NEAR_BYTES
 
 cnp.import_array()
-
-cdef enum:
-    STAGE_ITEMS = 512  # converted at a time, so that they stay in L1
-
-cdef struct Tile:
-    Py_ssize_t start, stop  # outputs
-    Py_ssize_t low, high  # the inputs that they read
-
-cdef struct Dim:
-    Table table  # `starts` is NULL on an axis that is not resized
-    const Py_ssize_t* used  # if not NULL, the table's input i is the source's used[i]
-    const Tile* tiles
-    Py_ssize_t tile_count
-    Py_ssize_t source_step, result_step
-
-cdef struct Gather:  # a table packed for each tile of its dim, with the dims inside folded in
-    Py_ssize_t inner, rows  # `rows` is 0 if there is none
-    const Term* terms
-    const Py_ssize_t* block_terms  # where each block's terms start
-    const Py_ssize_t* tile_blocks
-
-cdef struct Job:
-    const Dim* dims  # in memory order
-    int ndim
-    const Py_ssize_t* order  # the dim of each pass
-    int passes
-    const Gather* gathers  # two for each pass: of one row, and of several short ones
-    Format source_format, result_format
-    Py_ssize_t stage_items
-    Py_ssize_t buffer_items[2]
-    const char* source
-    const char* source_end
-    char* result
-
-cdef struct Pass:
-    const Job* job
-    const Table* table
-    Tile tile
-    int axis
-    int depth  # dims from here on form one run
-    Py_ssize_t run
-    Py_ssize_t ahead, source_ahead  # bytes to what will be written and read next
-    Py_ssize_t counts[MAX_DIMS]
-    Py_ssize_t source_steps[MAX_DIMS]
-    Py_ssize_t target_steps[MAX_DIMS]
-    const Py_ssize_t* picks[MAX_DIMS]
-    const Gather* gather  # NULL if the pass blends
-    const Py_ssize_t* block_terms
-    Py_ssize_t inputs, outputs  # the items of one row of it
-    bint reads_source, converts_source, converts_target
-    int queued
-    const char* queued_sources[GATHER_ROWS]
-    char* queued_targets[GATHER_ROWS]
 
 
 cdef inline Py_ssize_t source_offset(const Pass* step, int dim, Py_ssize_t i) noexcept nogil:
@@ -437,7 +384,7 @@ cdef class Resize:
 cdef pack(Resize owner, const Dim* dim, const real* weights, Gather* gather):
     """Pack a dim's table into terms, and make room to stage its rows."""
     cdef Py_ssize_t block, number, items, done, lanes = lane_count(weights)
-    cdef Py_ssize_t* blocks = <Py_ssize_t*>owner.hold(np.zeros(dim.tile_count + 1, np.intp), np.intp)
+    cdef Py_ssize_t* blocks = <Py_ssize_t*>owner.hold(np.zeros(dim.tile_count + 1), np.intp)
     cdef Py_ssize_t* starts = NULL
     cdef Term* terms = NULL
     cdef Folding row

@@ -68,7 +68,7 @@ cdef Py_ssize_t path_task(const void* given, Py_ssize_t number, char* scratch) n
         for i in range(count):
             total += lengths[i]
             bits |= lengths[i]
-        if bits >> 54 or <int64_t>total != job.marks[block + 1] - job.marks[block]:
+        if bits > job.longest or <int64_t>total != job.marks[block + 1] - job.marks[block]:
             return 1  # another thread changed the lengths
         first, row = 0, job.marks[block]
         while row + lengths[first] + block * BLOCK + first < start:
@@ -115,6 +115,7 @@ cdef class Sequences:
         self.lengths, self.marks = lengths, cnp.PyArray_ZEROS(1, &count, cnp.NPY_INT64, 0)
         job.marks = <int64_t*>cnp.PyArray_DATA(self.marks)
         self.has_long = run_tasks(measure_task, job, ceil_div(job.blocks, TASK_BLOCKS), 0) > 0
+        job.longest = (<uint64_t>1 << 54 if self.has_long else 2 * PART) - 1
         for block in range(1, count):
             if job.marks[block] < 0 or (self.rows + job.marks[block]) >> 62:
                 self.rows = -1

@@ -1,6 +1,6 @@
 # What the sequence kernel's driver hands to its loops.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from pyx_ops._kernels.convert cimport Format
 
@@ -31,6 +31,7 @@ cdef struct Job:
     Format length_format
     Py_ssize_t length_step, sequences, blocks
     int64_t* marks  # the row at which each block starts
+    uint64_t longest  # a bound on the lengths, as they were measured
     StretchFunction function
     bint divides, maximises, only_checks
     double fill

@@ -38,7 +38,8 @@ cdef inline double sum_column(
     const Job* job, const floating* rows, Py_ssize_t count, bint swapped
 ) noexcept nogil:
     """Sum adjacent items a masked group at a time, so that a short sequence takes no branch."""
-    cdef double[8] totals = [0, 0, 0, 0, 0, 0, 0, 0]  # item i goes to i % 8, however wide a vector is
+    # Item i goes to i % 8, however wide a vector is.
+    cdef double[8] totals = [0, 0, 0, 0, 0, 0, 0, 0]
     cdef floating[GROUP] spare
     cdef const floating* group
     cdef Py_ssize_t step = job.row_step
@@ -160,7 +161,7 @@ cdef inline bint find_in_rows(
     cdef double[2 * STRIP] held
     cdef char* held_values = <char*>held
     cdef char* held_marks = <char*>&held[STRIP]
-    cdef Py_ssize_t row, stop, column, first = 0, lanes = lane_count(rows)
+    cdef Py_ssize_t row, stop, some, column, first = 0, lanes = lane_count(rows)
     cdef Lookahead ahead
     cdef const char* coming
     cdef Lanes[floating] value, best, probe
@@ -168,7 +169,8 @@ cdef inline bint find_in_rows(
     nans.fill(0)
     while first < count:
         stop, column = min(first + SWEEP, count) if width > lanes else count, 0
-        ahead = look_ahead(min(stop - first, <Py_ssize_t>SWEEP), width, step, lanes, sizeof(floating))
+        some = min(stop - first, <Py_ssize_t>SWEEP)
+        ahead = look_ahead(some, width, step, lanes, sizeof(floating))
         while True:
             best = probe = splat(lowest(rows))
             winner.fill(0)

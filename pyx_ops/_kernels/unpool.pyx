@@ -6,32 +6,33 @@ cell meet it in the order of the walk. An item that no slab takes shows in the c
 """
 
 cimport numpy as cnp
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from pyx_ops._kernels.convert cimport (
-    FLOAT16,
-    FLOAT64,
-    INT64,
-    Format,
-    format_of,
-    load_run,
-    store_run,
-)
+from pyx_ops._kernels.convert cimport FLOAT16, FLOAT64, Format, format_of, load_run, store_run
 from pyx_ops._kernels.lanes cimport prefetch, prefetch_range, read_item, real, write_item
 from pyx_ops._kernels.parallel cimport CACHE_LINE, TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.unpool_job cimport (
+    ADD,
+    CHECK,
+    CHUNK,
+    PLACE,
+    TAKE,
+    Axis,
+    Chunk,
+    Dim,
+    Job,
+    Operation,
+    Slab,
+    Split,
+    locate,
+)
 
 cnp.import_array()
 
 cdef enum:
-    MAX_DIMS = 6  # three pooled axes, and what lies inside each
-    CHUNK = 256  # items located at a time
     BATCH = 8
     PREFETCH_BYTES = 2048
-
-ctypedef fused word:
-    uint32_t
-    uint64_t
 
 cdef struct Bytes16:
     char bytes[16]
@@ -49,133 +50,7 @@ ctypedef fused item:  # floats are added; all else only moves
     float
     double
 
-cdef enum Operation:
-    CHECK, PLACE, ADD, TAKE
-
 OPERATIONS = {"check": CHECK, "place": PLACE, "add": ADD, "take": TAKE}
-
-cdef struct Axis:  # a pooled one
-    Py_ssize_t length, stride, before, span
-    Py_ssize_t step  # in the full array, in items
-    uint32_t multiplier, shift  # n * multiplier >> 31 >> shift is n // length, below 2^31
-
-cdef struct Dim:  # of the walk over the pooled array
-    Py_ssize_t count, step
-    Py_ssize_t full_step  # 0 on a pooled axis
-    int axis  # -1 on any other
-
-cdef struct Split:  # the outermost pooled axis, which slabs divide
-    int dim
-    Py_ssize_t size, length, stride, parts, before, span
-    Py_ssize_t slab_length
-
-cdef struct Chunk:  # where each item lies, counted from the first
-    uint32_t channels[CHUNK]
-    uint32_t windows[3][CHUNK]  # times the stride, in a narrow job
-
-cdef struct Job:
-    Axis axes[3]  # in logical order, padded in front
-    Dim dims[MAX_DIMS]
-    int ndim
-    Split split
-    int decoded_axes  # if none, an index times `channels` is an offset
-    bint index_is_offset
-    bint narrow  # every position fits 31 bits
-    uint64_t cells  # that an index can name
-    Py_ssize_t channels
-    Py_ssize_t unit, chunk_units  # the items in one step of the last dim, and steps in a chunk
-    const Chunk* chunk
-    Py_ssize_t chunk_planes  # more than one if they are small
-    Py_ssize_t planes, planes_per_task, slabs, tasks, pooled_plane, full_plane
-    Operation operation
-    Format format, index_format
-    char* pooled
-    const char* indices
-    char* full
-
-cdef struct Slab:
-    const Job* job
-    Py_ssize_t first, stop  # the walk's range on the split dim
-    uint64_t low, width  # the items owned, within their plane
-    char* full  # the first of them
-    int8_t* unclaimed  # all ones for each cell until an item takes it
-    Py_ssize_t starts[3]  # of the current window
-    const char* coming  # prefetched next when taking, and moved down by `pace` for each item
-    Py_ssize_t pace
-    Py_ssize_t handled
-
-
-cdef inline bint decode(
-    const Slab* slab, const int64_t* indices, Py_ssize_t count, int64_t* offsets, int axes,
-    word wrong
-) noexcept nogil:
-    """Return whether every index lies in its window. Unless NULL, `offsets` get where."""
-    cdef const Job* job = slab.job
-    cdef Axis[3] geometry  # copies, which the stores below cannot alias
-    cdef word[3] starts
-    cdef word rest, outer, offset, within, cells = job.cells
-    cdef const Chunk* chunk = job.chunk
-    cdef uint64_t index, high = 0
-    cdef Py_ssize_t i
-    cdef int axis
-    for axis in range(3):
-        geometry[axis], starts[axis] = job.axes[axis], slab.starts[axis]
-    for i in range(count):
-        index = read_item(indices + i, False)
-        rest, offset = <word>index, chunk.channels[i]
-        high |= index
-        wrong |= rest >= cells
-        for axis in range(2, 2 - axes, -1):
-            if axis == 3 - axes:
-                outer = 0
-            elif word is uint32_t:
-                outer = <word>(<uint64_t>(2 * rest) * geometry[axis].multiplier >> 32)
-                outer >>= geometry[axis].shift
-            else:
-                outer = rest // geometry[axis].length
-            rest -= outer * <word>geometry[axis].length
-            offset += rest * <word>geometry[axis].step
-            within = rest - starts[axis] - chunk.windows[axis][i] * (
-                <word>(1 if word is uint32_t else geometry[axis].stride)
-            )
-            wrong |= within >= <word>geometry[axis].span
-            rest = outer
-        if offsets != NULL:
-            offsets[i] = offset
-    return not wrong and <word>high == high
-
-
-cdef const int64_t* locate(
-    const Slab* slab, Py_ssize_t position, Py_ssize_t step, Py_ssize_t count, int64_t* offsets
-) noexcept nogil:
-    """Return where in their plane `count` items go, or NULL for a bad index among them."""
-    cdef const Job* job = slab.job
-    cdef Format format = job.index_format
-    cdef const int64_t* indices = <const int64_t*>(job.indices + position * format.size)
-    cdef const uint32_t* item_channels = &job.chunk.channels[0]
-    cdef uint64_t index, signs = 0, last_cell = job.cells - 1, channels = job.channels
-    cdef Py_ssize_t i
-    cdef bint valid
-    if format.kind != INT64 or format.swapped or step != 1:
-        load_run(format, <const char*>indices, step * format.size, count, offsets)
-        indices = offsets
-    if job.index_is_offset and not job.decoded_axes:
-        return indices
-    if not job.decoded_axes:
-        for i in range(count):
-            index = read_item(indices + i, False)
-            offsets[i] = index * channels + item_channels[i]
-            signs |= index | (last_cell - index)
-        valid = not signs >> 63
-    elif not job.narrow:
-        valid = decode(slab, indices, count, offsets, 3, <uint64_t>0)
-    elif job.index_is_offset and job.decoded_axes == 3:
-        valid, offsets = decode(slab, indices, count, NULL, 3, <uint32_t>0), <int64_t*>indices
-    elif job.index_is_offset:
-        valid, offsets = decode(slab, indices, count, NULL, 2, <uint32_t>0), <int64_t*>indices
-    else:
-        valid = decode(slab, indices, count, offsets, 3, <uint32_t>0)
-    return offsets if valid else <int64_t*>NULL
 
 
 cdef inline Py_ssize_t move_batch(
@@ -371,7 +246,7 @@ cdef class Unpool:
     """A walk over a pooled array, prepared for one dense layout.
 
     `axes` are three (length, step, stride, before, span), `dims` are (count, step, full step, axis)
-    and `split` has the fields of the struct above.
+    and `split` has the fields of its struct.
     """
 
     cdef Job job

@@ -65,6 +65,15 @@ class AxisOptions(NamedTuple):
     def span(self) -> int:
         return self.dilation * (self.kernel - 1) + 1
 
+    def size(self, length: int, ceil_mode: bool) -> int:
+        """How many windows there are. The length may be one of PyTorch's symbols."""
+        if self.padding is None:
+            return (length + self.stride - 1) // self.stride
+        room = length + sum(self.padding) - self.span
+        size = (room + (self.stride - 1) * ceil_mode) // self.stride + 1
+        starts_past = ceil_mode and (size - 1) * self.stride >= length + self.padding[0]
+        return size - 1 if starts_past else size
+
     def windows(self, length: int, size: int) -> Windows:
         # "same" puts the odd cell at the end.
         overhang = max((size - 1) * self.stride + self.span - length, 0)
@@ -184,13 +193,7 @@ def _has_empty_window(windows: Windows) -> bool:
 
 
 def _pooled(options: AxisOptions, length: int, ceil_mode: bool) -> Windows:
-    if options.padding is None:
-        size = -(-length // options.stride)
-    else:
-        room = length + sum(options.padding) - options.span
-        size = (-(-room // options.stride) if ceil_mode else room // options.stride) + 1
-        if ceil_mode and (size - 1) * options.stride >= length + options.padding[0]:
-            size -= 1
+    size = options.size(length, ceil_mode)
     if size < 1:
         raise ValueError(f"no window fits {options.describe(length)}")
     windows = options.windows(length, size)
@@ -224,14 +227,17 @@ def adaptive_geometry(shape: Shape, name: str, size: Any, axes: Any) -> tuple[Sh
     return _pooled_shape(shape, windows), windows
 
 
+def fits_int32(cells: int) -> bool:
+    return cells <= 2**31
+
+
 def _index_type(requested: Any, cells: int) -> DType:
-    fits_int32 = cells <= 2**31
     if requested is None:
-        return np.dtype(np.int32 if fits_int32 else np.int64)
+        return np.dtype(np.int32 if fits_int32(cells) else np.int64)
     dtype: DType = np.dtype(requested)
     if dtype not in (np.int32, np.int64):
         raise TypeError(f"index_dtype must be int32 or int64, got {dtype}")
-    if dtype == np.int32 and not fits_int32:
+    if dtype == np.int32 and not fits_int32(cells):
         raise ValueError(f"index_dtype int32 cannot number the {cells} cells of the pooled axes")
     return dtype
 

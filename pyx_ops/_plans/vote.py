@@ -130,8 +130,9 @@ def argmax(
             raise ValueError(f"axes {axes} include the class_axis {class_axis}")
         axes = tuple(axis - (axis > class_axis) for axis in axes)
     spatial = shape[:class_axis] + shape[class_axis + 1 :]
-    plan = _plan(
-        spatial, source_dtype, "scores without their class axis", size, axes, mode, align, box
-    )
+    try:
+        plan = _plan(spatial, source_dtype, "scores", size, axes, mode, align, box)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{error} (not counting class_axis {class_axis} of {shape})") from None
     classes = shape[class_axis]
     return replace(plan, class_axis=class_axis, classes=classes, dtype=_class_type(dtype, classes))

@@ -2,18 +2,30 @@
 
 from typing import Any
 
+import numpy as np
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 from pyx_ops._lod import LoDTensor
+from pyx_ops._ops.pairs import into_pair
 from pyx_ops.torch import operators
 from pyx_ops.torch.options import encoded, fixed, numpy_type
 
-SYMBOLIC_SIZES = ("resize", "resize_labels", "max_unpool", "crop")
+SYMBOLIC_SIZES = (
+    "resize",
+    "resize_argmax",
+    "resize_labels",
+    "adaptive_max_pool",
+    "max_unpool",
+    "crop",
+)
 
 
 def _tensor(value: Any, device: Any) -> Any:
     if value is None or isinstance(value, torch.Tensor):
         return value
+    if isinstance(value, np.ndarray) and not torch.compiler.is_compiling():
+        value = np.array(value, value.dtype.newbyteorder("="), order="C")
     return torch.tensor(value, device=device)
 
 
@@ -47,6 +59,11 @@ def _delivered(result: torch.Tensor, out: Any) -> Any:
     return out
 
 
+def _filled(results: Any, values_out: Any, indices_out: Any) -> Any:
+    values, indices = _delivered(results[0], values_out), _delivered(results[1], indices_out)
+    return values.copy_(results[0]), indices.copy_(results[1])
+
+
 def on_tensors(
     name: str, positional: tuple[str, ...], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
@@ -55,6 +72,11 @@ def on_tensors(
         raise TypeError(f"{name}() takes {', '.join(positional)} by position, and each only once")
     data, out = options.pop(positional[0]), options.pop("out", None)
     numpy_type(data.dtype, positional[0])
+    # PyTorch itself would quietly drop the tangent, and freeze traced sizes.
+    if unpack_dual(data).tangent is not None:
+        raise NotImplementedError(f"{name} has no forward-mode derivative")
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        raise NotImplementedError(f"torch.jit.trace cannot record {name}: use torch.export")
     indices = _tensor(options.pop("indices", None), data.device)
     given = options.pop("y" if "y" in options else "lengths", None)
     lengths = _take_lengths(name, options)
@@ -63,8 +85,11 @@ def on_tensors(
 
     wants_indices = options.get("return_indices", False)
     pools = name in operators.PAIRED
-    if pools and data.requires_grad and options.get("mode", "max") == "max":
-        options["return_indices"] = wants_indices or torch.is_grad_enabled()
+    if pools and not wants_indices and options.get("mode", "max") == "max":
+        learns = data.requires_grad and torch.is_grad_enabled()
+        options["return_indices"] = learns or torch.compiler.is_exporting()
+        if name != "sequence_pool" and torch.compiler.is_compiling():
+            options["index_dtype"] = "int64"  # holds any length that a graph may meet
     if torch.compiler.is_compiling():
         options = {key: fixed(value) for key, value in options.items()}
     result = operators.apply(name, data, indices, _tensor(given, "cpu"), lengths, encoded(options))
@@ -73,7 +98,4 @@ def on_tensors(
         return result if out is None else _delivered(result, out).copy_(result)
     if out is None:
         return result
-    if not isinstance(out, tuple | list) or len(out) != 2:
-        raise TypeError("with return_indices, out must be two tensors: (values, indices)")
-    values, indices = _delivered(result[0], out[0]), _delivered(result[1], out[1])
-    return values.copy_(result[0]), indices.copy_(result[1])
+    return into_pair(out, _filled, result)

@@ -48,6 +48,7 @@ def _transposed(name: str, grad: Any, shape: Any, indices: Any, sequences: Any, 
         partner, axes = name.removesuffix("_backward"), axes or tuple(range(len(shape)))
         if indices is not None and partner != "max_unpool":
             return _at_indices(grad, indices, sorted(axes))
+        options["fill"] = 0 if options.get("fill") is not None or sequences is not None else None
         options["size"] = options["out_size"] = tuple(shape[axis] for axis in axes)
     else:
         partner = f"{name}_backward"

@@ -70,22 +70,22 @@ def interpolate(
         sizes = _per_axis(size, count, "size")
     else:
         given = [float(f) for f in fixed(_per_axis(scale_factor, count, "scale_factor"))]
-        sizes = [torch.sym_int(length * f) for length, f in zip(lengths, given, strict=True)]
+        sizes = [
+            length * int(f) if f == int(f) else torch.sym_int(length * f)
+            for length, f in zip(lengths, given, strict=True)
+        ]
         if not recompute_scale_factor and not align_corners:
             factors = given
     for axis, factor in enumerate(factors):
         # PyTorch steps by the factor, not by the lengths, but most modes keep an unchanged axis.
         keeps = (own_mode == "linear" or antialias) and sizes[axis] == lengths[axis]
-        if (
-            factor is not None
-            and sizes[axis] / factor != lengths[axis]
-            and sizes[axis] > 0
-            and not keeps
-        ):
+        if factor is None or factor == int(factor) or sizes[axis] < 1 or keeps:
+            continue
+        if sizes[axis] / factor != lengths[axis]:
             boxes[axis] = (0, fixed(sizes[axis]) / factor)
 
     align = "corners" if align_corners else "asymmetric" if mode == "nearest" else "half_pixel"
-    if own_mode == "nearest" and min(*lengths, *sizes) > 0:
+    if own_mode == "nearest" and all(n > 0 for n in (*lengths, *sizes)):
         input, boxes = with_pytorchs_rounding(input, sizes, factors, boxes, mode, align)
     resize: Callable[..., Any] = pyx_ops.resize
     options = {"mode": own_mode, "align": align, "antialias": bool(antialias), "box": boxes}

@@ -14,6 +14,7 @@ import pyx_ops
 from pyx_ops.torch.options import fixed
 
 MAX_EXACT = 2**24  # in float32
+EXACT_FACTORS = (1.0, 2.0, 4.0, 8.0)  # these need no trial, so a compiled graph serves any size
 # Beyond these, more channels or a longer second axis choose no other kernel.
 MANY_CHANNELS, LARGE_IMAGE = 4, 129
 
@@ -61,16 +62,25 @@ def with_pytorchs_rounding(
     x: torch.Tensor, sizes: list[Any], factors: list[Any], boxes: list[Any], mode: str, align: str
 ) -> tuple[torch.Tensor, list[Any]]:
     """Resize the axes on which PyTorch is not exact, and return the boxes that are left."""
+    channels_last = bool(x.movedim(1, -1).is_contiguous())
     kernel = (
         MANY_CHANNELS if x.shape[1] >= MANY_CHANNELS else 1,
-        bool(x.movedim(1, -1).is_contiguous()),
+        channels_last,
         x.dtype == torch.float64,
-        str(x.device),
+        "cpu" if x.is_meta else str(x.device),
     )
     left = list(boxes)
     for axis, (factor, box) in enumerate(zip(factors, boxes, strict=True)):
+        if factor in EXACT_FACTORS and box is None:
+            continue
         trial = [axis, fixed(x.shape[axis + 2]), factor, box and box[1], *kernel, mode, align]
         samples = _inexact_samples(trial, fixed(sizes))
         if samples is not None:
-            x, left[axis] = x.index_select(axis + 2, torch.tensor(samples, device=x.device)), None
+            order, left[axis] = -1 if channels_last else 1, None
+            taps = torch.tensor(samples, device=x.device)
+            x = (
+                x.movedim(1, order)
+                .index_select(axis + (1 if channels_last else 2), taps)
+                .movedim(order, 1)
+            )
     return x, left

@@ -70,9 +70,9 @@ def _fake(name: str, data: Any, indices: Any, sequences: Any, lengths: Any, text
     options = decoded(text, lengths)
     if sequences is not None:
         return _paired(name, shapes.of_sequences(name, data, sequences, options), data, lambda t: t)
-    dims = shapes.symbolic_dims(name, data, indices, options)
     hinted = decoded(text, None if lengths is None else shapes.hints(lengths))
-    result = _call(name, shapes.described, data, (indices, None), hinted)
+    result = _call(name, shapes.described, data, (indices, None), hinted)  # checks the options
+    dims = shapes.symbolic_dims(name, data, indices, options)
     return _paired(name, result, data, partial(shapes.empty, data, dims))
 
 
@@ -108,7 +108,7 @@ class _Direct(torch.autograd.Function):
 
 
 def apply(name: str, data: torch.Tensor, *rest: Any) -> Any:
-    traced = torch.compiler.is_compiling() or is_in_torch_dispatch_mode() or torch.jit.is_tracing()
+    traced = torch.compiler.is_compiling() or is_in_torch_dispatch_mode()
     if traced or type(data) is not torch.Tensor or data.is_meta:
         return OPERATORS[name](data, *rest)
-    return _Direct.apply(data, *rest, name)
+    return _Direct.apply(data, *rest, name)  # type: ignore[no-untyped-call]

@@ -32,6 +32,8 @@ def numpy_type(dtype: torch.dtype, name: str) -> DType:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, torch.SymInt | torch.SymFloat):
+        return guard_scalar(value)
     if isinstance(value, torch.dtype):
         return numpy_type(value, "the result").name
     if isinstance(value, np.dtype | type):

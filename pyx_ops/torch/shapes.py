@@ -5,16 +5,20 @@ computes with becomes a condition of the compiled graph.
 """
 
 from collections.abc import Iterable
+from math import prod
 from typing import Any
 
 import torch
 
 from pyx_ops._described import Described
+from pyx_ops._plans.arguments import required_axes, spread
 from pyx_ops._plans.layout import Layout, axis_order
+from pyx_ops._plans.pool import axis_options, fits_int32
 from pyx_ops._types import Shape
 from pyx_ops.torch.options import named_axes, numpy_type
 
 UNKNOWN = 2  # stands for a length that depends on data
+POOLING_DEFAULTS = {"axes": None, "kernel_size": None, "stride": None, "padding": 0, "dilation": 1}
 
 
 def hints(lengths: Iterable[Any]) -> Shape:
@@ -33,16 +37,33 @@ def symbolic_dims(name: str, data: Any, indices: Any, options: dict[str, Any]) -
     if name.endswith("_backward"):
         whole = options.get("input_shape", indices.shape if indices is not None else ())
         return dict(enumerate(whole)) if isinstance(whole, tuple) else {}
-    axes = None if name == "resize_argmax" else named_axes(name, data.ndim, options)
-    axes, size, like = axes or tuple(range(data.ndim)), options.get("size"), options.get("like")
-    dims = {axis: length for axis, length in enumerate(data.shape) if axis not in axes}
+    shape = list(data.shape)
+    if name == "resize_argmax":
+        class_axis = options.get("class_axis", 0) % data.ndim
+        int(shape.pop(class_axis))  # it sets the result's type
+        if options.get("axes") is not None:
+            stated = required_axes(data.ndim, options["axes"])
+            options = options | {"axes": [axis - (axis > class_axis) for axis in stated]}
+    axes = named_axes(name, len(shape), options) or tuple(range(len(shape)))
+    size, like, scale = map(options.get, ("size", "like", "scale"))
+    dims = {axis: length for axis, length in enumerate(shape) if axis not in axes}
+    if options.get("return_indices") and options.get("index_dtype") is None:
+        bool(fits_int32(prod(shape[axis] for axis in axes)))
+    if name == "max_pool":
+        given = (options.get(key, default) for key, default in POOLING_DEFAULTS.items())
+        ceil_mode, pooled = bool(options.get("ceil_mode")), axis_options(len(shape), *given)
+        return dims | {o.axis: o.size(shape[o.axis], ceil_mode) for o in pooled}
+    if name == "resize" and scale is not None:
+        factors = dict(zip(axes, spread(scale, axes, "scale"), strict=True))
+        if all(factor == int(factor) for factor in factors.values()):
+            return dims | {axis: shape[axis] * int(factor) for axis, factor in factors.items()}
     if isinstance(size, tuple) and len(size) == len(axes):
         return dims | dict(zip(axes, size, strict=True))
     whole = like or (size if isinstance(size, tuple) else ())
     if len(whole) >= data.ndim - min(axes):
         return dims | {axis: whole[axis - data.ndim] for axis in axes}
     for axis in axes:
-        int(data.shape[axis])
+        int(shape[axis])
     return dims
 
 
