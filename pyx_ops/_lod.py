@@ -14,8 +14,12 @@ from pyx_ops._types import Array, is_lazy, is_tensor
 
 
 def _levels(levels: Iterable[ArrayLike], name: str) -> list[Array]:
-    arrays = [on_host(level, name) for level in levels] if np.iterable(levels) else []
-    if not arrays or arrays[0].ndim == 0:
+    arrays = []
+    for level in levels if np.iterable(levels) else ():
+        arrays.append(on_host(level, name))
+        if arrays[-1].ndim == 0:
+            break
+    if not arrays or arrays[-1].ndim == 0:
         raise ValueError(f"{name} must be a list of levels, such as [[1, 3, 4]], got {levels!r}")
     return [checked_lengths(level, f"{name}[{number}]") for number, level in enumerate(arrays)]
 

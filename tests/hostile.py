@@ -52,11 +52,13 @@ def hostile(rng, valid, depth=0):
     if kind < 4:
         return pick(rng, pick(rng, [NUMBERS, NUMBERS, NUMBERS, REALS, WORDS, OTHERS]))
     if isinstance(valid, np.ndarray) and kind < 7:
-        dtype = pick(rng, ["?", "i1", "i8", "u8", "f2", "f4", "g", "c8", "U1", "M8[s]", "i4,i4"])
+        dtype = pick(rng, ["?", "i1", "i8", "u8", "f2", "f4", "g", "c8", "S1", "M8[s]", "i4,i4"])
         shape = pick(
             rng, [valid.shape, valid.shape, (), (0,), (1,) * 64, (2, 0, 3), valid.shape[1:]]
         )
-        return np.frombuffer(rng.bytes(16 * valid.size), dtype, int(np.prod(shape))).reshape(shape)
+        return np.frombuffer(rng.bytes(16 * valid.size + 256), dtype, int(np.prod(shape))).reshape(
+            shape
+        )
     if isinstance(valid, tuple | list) and valid and kind < 7:
         changed = list(valid)
         changed[rng.integers(len(valid))] = hostile(rng, None, 2)

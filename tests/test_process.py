@@ -208,3 +208,21 @@ def test_a_hundred_thousand_calls_with_changing_shapes_take_no_more_memory():
     """
     growth = [float(ratio) for ratio in run(script).stdout.split()]
     assert len(growth) == 2 and max(growth) < 1.05
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, size: pyx_ops.resize(x.astype(">i2"), size, mode="nearest"),
+        lambda x, size: pyx_ops.resize_labels(x, size),
+        lambda x, size: pyx_ops.resize_argmax(np.eye(3)[x], size, class_axis=1),
+    ],
+)
+def test_one_very_long_axis_needs_no_table_as_long(call):
+    x, size = np.uint8([2, 0, 1]), 6_000_000
+    _cache.clear()
+    tracemalloc.start()
+    y = call(x, size)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (y == np.repeat(x, size // 3)).all() and peak < 200e6

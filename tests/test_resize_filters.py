@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import pyx_ops
+from pyx_ops import _cache
+from pyx_ops._cpu import resize as cpu_resize
 from pyx_ops.testing import check_output
 from tests import reference_filters
 from tests.arrays import (
@@ -116,3 +118,22 @@ def test_the_affine_gives_each_outputs_coordinate():
             for j, *axis in zip(index, lengths, case.size, aligns, boxes, strict=True)
         ]
         check_output(affine @ [*index, 1], np.array([*expected, 1]), atol=1e-10)
+
+
+def test_segments_and_repeated_tables_change_no_bit(monkeypatch):
+    for rng in cases(60):
+        shape, size, options = random_resizing(rng, MODES, 6000)
+        x, g = (
+            random_values(rng, s, "f4")
+            for s in (shape, pyx_ops.resize(np.ones(shape), size, **options).shape)
+        )
+        results = []
+        for taps in 1 << 19, pick(rng, [40, 200]):
+            monkeypatch.setattr(cpu_resize, "SEGMENT_TAPS", taps)
+            monkeypatch.setattr(cpu_resize, "REPEAT_ROWS", pick(rng, [1, 9]))
+            _cache.clear()
+            forward = pyx_ops.resize(awkward(rng, x), size, **options)
+            results.append((forward, pyx_ops.resize_backward(awkward(rng, g), shape, **options)))
+        for pair in zip(*results, strict=True):
+            assert_same_bits(*pair)
+    _cache.clear()

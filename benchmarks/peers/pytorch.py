@@ -22,7 +22,9 @@ def _window(kernel: Any, stride: int, padding: int) -> tuple[list[int], ...]:
 def resize(x: Any, size: Any, mode: str = "linear", antialias: bool = False) -> Runner | None:
     if mode == "spline":
         return None
-    name = {"linear": LINEAR[len(size)], "nearest": "nearest-exact"}.get(mode, mode)
+    name = {"linear": LINEAR[len(size)], "nearest": "nearest-exact", "cubic": "bicubic"}.get(
+        mode, mode
+    )
     x, run = (
         _batched(x, len(size)),
         partial(functional.interpolate, size=size, mode=name, antialias=antialias),

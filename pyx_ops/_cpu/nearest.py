@@ -3,6 +3,7 @@
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
+from pyx_ops._cpu.segments import SEGMENT_TAPS, in_segments
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Dim, joined
 from pyx_ops._plans.resize import ResizePlan
@@ -35,6 +36,9 @@ def _kernel(plan: ResizePlan, strides: Shape, order: Shape) -> "_kernels.nearest
 def run_nearest(plan: ResizePlan, source: Array, out: Array | None) -> Array:
     wanted = layout.like(source.shape, source.strides, source.itemsize, plan.shape, plan.dtype)
     result = target(wanted, out, source)
+    if result.size and any(plan.shape[axis] > SEGMENT_TAPS for axis in plan.passes):
+        in_segments(run_nearest, plan, source, result)
+        return delivered(result, out)
     if result.size:
         _kernel(plan, source.strides, wanted.order).run(source, result)
     return delivered(result, out, moved_from=source)

@@ -123,7 +123,8 @@ class Lines(NamedTuple):
         line = vector * ceil(self.columns / lanes) + 15 * sweeps + 50
         adjacent = (windows.stride == 1 and windows.size > lanes) or self.channels >= lanes
         emit = (0.4 if adjacent else 1.5) * (1 + indexed) * (2.5 if windows.parts > 1 else 1)
-        return line / (self.piece_pixels * self.channels) + emit
+        laying_out = 6 / min(self.rows, self.rows_per_task)
+        return line / (self.piece_pixels * self.channels) + emit + laying_out
 
 
 Method = Blocks | Lines

@@ -1,5 +1,6 @@
 """Resize and its gradient on the CPU."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -11,31 +12,30 @@ from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
 from pyx_ops._cpu.resize_tiles import Dim, gathers, row_dim, tile
+from pyx_ops._cpu.segments import SEGMENT_TAPS, pieces, slices
 from pyx_ops._kernels.parallel import thread_count
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.resize import ResizePlan
-from pyx_ops._types import Array, DType, Shape
+from pyx_ops._plans.resize_tables import Repeat
+from pyx_ops._types import Array, DType, Region, Shape
 
-# A table takes ten times the memory of its axis, so a very long axis is done in segments.
-SEGMENT_TAPS = 1 << 19
+REPEAT_ROWS = 1024
 SURELY_FITS = 1 << 22  # items
 # Below this share of an axis in use, the rest is skipped.
 SPARSE = 0.9
 SPARSE_ROW = 1 / 200  # a row is then done an item at a time, not in vectors
 
 
-def _merged(
-    plan: ResizePlan, strides: Shape, result: Layout, starts: Shape, sizes: Shape
-) -> list[Dim]:
+def _merged(plan: ResizePlan, strides: Shape, result: Layout, region: Region) -> list[Dim]:
     """List the dims in memory order, joining neighbours that are not resized."""
     dims: list[Dim] = []
     for axis in result.order:
         length, step = plan.source_shape[axis], strides[axis]
         dim = Dim(axis, length, length, step, result.strides[axis])
         if axis in plan.passes:
-            table = plan.table(axis, starts[axis], starts[axis] + sizes[axis])
-            dims.append(replace(dim, size=sizes[axis], table=table))
+            start, stop = region[axis]
+            dims.append(replace(dim, size=stop - start, table=plan.table(axis, start, stop)))
         elif dims and dims[-1].table is None and dims[-1].source_step == length * step:
             dims[-1] = replace(dim, length=dims[-1].length * length, size=dims[-1].size * length)
         elif length > 1:
@@ -56,16 +56,16 @@ def _without_unused(dim: Dim, share: float) -> Dim:
 
 
 def _kernel(
-    plan: ResizePlan,
-    strides: Shape,
-    dtype: DType,
-    threads: int,
-    starts: Shape,
-    sizes: Shape,
+    plan: ResizePlan, strides: Shape, dtype: DType, threads: int, region: Region, repeats: Shape
 ) -> "_kernels.resize.Resize":
-    """Prepare the box of the result that `starts` and `sizes` give."""
+    """Prepare a region of the result. `repeats` is empty, or an axis, its times and its shift."""
     result = layout.like(plan.source_shape, strides, dtype.itemsize, plan.shape, plan.dtype)
-    dims = _merged(plan, strides, result, starts, sizes)
+    dims = _merged(plan, strides, result, region)
+    if repeats:
+        axis, times, shift = repeats
+        at = [dim.axis for dim in dims].index(axis)
+        steps = shift * dims[at].source_step, dims[at].size * dims[at].result_step
+        dims.insert(at, Dim(-1, times, times, *steps))
     row = row_dim(dims)
     dims = [_without_unused(dim, SPARSE if n < row else SPARSE_ROW) for n, dim in enumerate(dims)]
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
@@ -78,9 +78,38 @@ def _kernel(
 _segment_kernel = cached(_kernel)
 
 
+def _repeat(plan: ResizePlan, axis: int, most_rows: int) -> Repeat | None:
+    """The stretch of a long axis for which one small table serves, again and again."""
+    repeat = plan.passes[axis].repeat(plan.transposed, min(REPEAT_ROWS, most_rows))
+    offset = plan.part.firsts[axis] if plan.part else 0
+    first = max(repeat.first - offset, 0)
+    stop = min(repeat.first - offset + repeat.times * repeat.rows, plan.shape[axis])
+    times = (stop - first) // repeat.rows
+    useful = times > 1 and repeat.rows <= 2 * most_rows
+    return repeat._replace(first=first, times=times) if useful else None
+
+
+def _segments(plan: ResizePlan) -> Iterator[tuple[Region, Shape]]:
+    """Yield the arguments of `_kernel` that cover the result."""
+    cuts = [[(0, size)] for size in plan.shape]
+    repeated: tuple[int, Repeat] | None = None
+    for axis, resampling in plan.passes.items():
+        size = plan.shape[axis]
+        rows = max(SEGMENT_TAPS // max(resampling.most_taps(plan.transposed), 1), 1)
+        cuts[axis] = pieces(0, size, rows)
+        if size > rows and not repeated and (repeat := _repeat(plan, axis, rows)):
+            repeated, start = (axis, repeat), repeat.first
+            rest = pieces(start + repeat.times * repeat.rows, size, rows)
+            cuts[axis] = [*pieces(0, start, rows), (start, start + repeat.rows), *rest]
+    for region in product(*cuts):
+        if repeated and region[repeated[0]][0] == repeated[1].first:
+            yield region, (repeated[0], repeated[1].times, repeated[1].shift)
+        else:
+            yield region, ()
+
+
 class _Prepared(NamedTuple):
     result: Layout
-    segments: Shape  # how long one is on each axis
     kernel: "_kernels.resize.Resize | None"  # for a small result
 
     @property
@@ -91,27 +120,23 @@ class _Prepared(NamedTuple):
 @cached
 def _prepare(plan: ResizePlan, strides: Shape, dtype: DType, threads: int) -> _Prepared:
     result = layout.like(plan.source_shape, strides, dtype.itemsize, plan.shape, plan.dtype)
-    segments = list(plan.shape)
-    for axis in plan.passes:
-        rows = SEGMENT_TAPS // max(plan.passes[axis].most_taps(plan.transposed), 1)
-        segments[axis] = min(max(rows, 1), plan.shape[axis])
     # A result that may be too large to allocate must fail before its tables are built.
-    if tuple(segments) != plan.shape or not 0 < prod(plan.shape) <= SURELY_FITS:
-        return _Prepared(result, tuple(segments), None)
-    origin = (0,) * len(strides)
-    return _Prepared(result, plan.shape, _kernel(plan, strides, dtype, threads, origin, plan.shape))
+    if 0 < prod(plan.shape) <= SURELY_FITS:
+        (region, repeats), *others = _segments(plan)
+        if not others and not repeats:
+            return _Prepared(result, _kernel(plan, strides, dtype, threads, region, ()))
+    return _Prepared(result, None)
 
 
 def run_resize(plan: ResizePlan, source: Array, out: Array | None) -> Array:
     if plan.previous:
         source = run_resize(plan.previous, source, None)
     given = plan, source.strides, source.dtype, thread_count()
-    wanted, segments, kernel = _prepare(*given)
+    wanted, kernel = _prepare(*given)
     result = target(wanted, out, source)
     if kernel:
         kernel.run(source, result)
     elif result.size:
-        for starts in product(*map(range, [0] * result.ndim, plan.shape, segments)):
-            part = result[tuple(slice(a, a + n) for a, n in zip(starts, segments, strict=True))]
-            _segment_kernel(*given, starts, part.shape).run(source, part)
+        for region, repeats in _segments(plan):
+            _segment_kernel(*given, region, repeats).run(source, result[slices(region)])
     return delivered(result, out)

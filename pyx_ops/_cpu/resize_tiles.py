@@ -142,6 +142,8 @@ def gathers(dims: list[Dim], passes: list[int], turn: int) -> list[tuple[int, in
         assert dim.tiles is not None
         if turn == 0 and (dim.used is not None or dim.source_step != inner * step):
             return []
+        if turn + 1 == len(passes) and dim.result_step != inner * dims[-1].result_step:
+            return []  # a segment's rows have gaps between them
         start, stop, low, high = map(int, dim.tiles[0])
         if number > passes[turn]:
             inner *= stop - start if number in passes[:turn] else high - low

@@ -7,6 +7,7 @@ import numpy as np
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
+from pyx_ops._cpu.segments import SEGMENT_TAPS, in_segments
 from pyx_ops._plans.layout import axis_order
 from pyx_ops._plans.vote import TIE, Pairs, VotePlan
 from pyx_ops._types import Array, DType, Shape
@@ -65,6 +66,8 @@ def _kernel(plan: VotePlan, strides: Shape, dtype: DType, steps: Shape) -> "_ker
 def run_vote(plan: VotePlan, source: Array, out: Array | None) -> Array:
     wanted = plan.layout(source.shape, source.strides, source.itemsize)
     result = target(wanted, out, source, any_strides=True)
-    if result.size:
+    if result.size and max(plan.shape) > SEGMENT_TAPS:
+        in_segments(run_vote, plan, source, result, plan.class_axis)
+    elif result.size:
         _kernel(plan, source.strides, source.dtype, result.strides).run(source, result)
     return delivered(result, out)

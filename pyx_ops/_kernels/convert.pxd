@@ -57,11 +57,10 @@ cdef inline Format format_of(cnp.dtype dtype):
 
 
 cdef inline const char* end_of(cnp.ndarray array) noexcept:
-    """Of an array with no negative stride."""
     cdef const char* end = cnp.PyArray_BYTES(array) + cnp.PyArray_ITEMSIZE(array)
     cdef int axis
     for axis in range(array.ndim):
-        end += (array.shape[axis] - 1) * array.strides[axis]
+        end += (array.shape[axis] - 1) * max(array.strides[axis], 0)
     return end
 
 

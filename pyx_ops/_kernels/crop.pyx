@@ -48,10 +48,10 @@ cdef inline void copy_bytes(
 ) noexcept nogil:
     """`memcpy` takes long to start, and runs end before the hardware learns to fetch them."""
     cdef size_t done
+    prefetch(source + ahead)
     if bytes >= CACHE_LINE:
         memcpy(target, source, CACHE_LINE)
         done = CACHE_LINE - <size_t>target % CACHE_LINE
-        prefetch(source + ahead)
         while done + CACHE_LINE < bytes:
             prefetch(source + done + ahead)
             memcpy(target + done, source + done, CACHE_LINE)

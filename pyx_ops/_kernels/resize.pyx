@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, format_of, load_run, store_run
+from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, end_of, format_of, load_run, store_run
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch, prefetch_range, real
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Tile
@@ -325,7 +325,7 @@ cdef class Resize:
     cdef Job job
     cdef list arrays
     cdef bint in_double
-    cdef Py_ssize_t tasks, scratch_bytes, source_reach
+    cdef Py_ssize_t tasks, scratch_bytes
     cdef readonly Py_ssize_t nbytes
 
     def __init__(self, dims, order, gathers, buffer_items, source_dtype, result_dtype, work_dtype):
@@ -338,7 +338,7 @@ cdef class Resize:
         job.dims = <Dim*>self.hold(np.zeros(job.ndim * sizeof(Dim), np.uint8), np.uint8)
         job.order = <Py_ssize_t*>self.hold(order, np.intp)
         job.source_format, job.result_format = format_of(source_dtype), format_of(result_dtype)
-        self.tasks, self.source_reach = 1, job.source_format.size
+        self.tasks = 1
         for number, given in enumerate(dims):
             dim = <Dim*>job.dims + <int>number
             dim.source_step, dim.result_step = given.source_step, given.result_step
@@ -350,7 +350,6 @@ cdef class Resize:
             if given.used is not None:
                 dim.used = <Py_ssize_t*>self.hold(given.used, np.intp)
             self.tasks *= dim.tile_count
-            self.source_reach += max(dim.source_step, 0) * (given.length - 1)
         job.stage_items = STAGE_ITEMS
         job.gathers = <Gather*>self.hold(np.zeros(2 * job.passes * sizeof(Gather), "u1"), "u1")
         for turn, foldings in enumerate(gathers):
@@ -376,7 +375,7 @@ cdef class Resize:
     def run(self, cnp.ndarray source, cnp.ndarray result):
         cdef Job job = self.job
         job.source, job.result = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(result)
-        job.source_end = job.source + self.source_reach
+        job.source_end = end_of(source)
         run_tasks(double_task if self.in_double else float_task, &job, self.tasks,
                   self.scratch_bytes)
 

@@ -98,6 +98,8 @@ def affine(input_size: Any, size: Any, align: Any, box: Any) -> Array:
     axes = tuple(range(next((len(v) for v in given if arguments.is_per_axis(v)), 1)))
     lengths = arguments.integers(input_size, axes, "input_size", 1)
     sizes = arguments.integers(size, axes, "size", 1)
+    if max(*lengths, *sizes, 0) >= 2**63:
+        raise ValueError(f"input_size {lengths} and size {sizes} must fit 64 bits")
     matrix = np.eye(len(axes) + 1)
     for axis, (_, grid) in enumerate(grids(lengths, sizes, axes, align, box)):
         # A lone output at a corner has no spacing. Any will do, but 0 would make this singular.

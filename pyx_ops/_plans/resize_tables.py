@@ -1,6 +1,7 @@
 """One axis of a resize as a sparse matrix."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,15 @@ class Table(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self)
+
+
+class Repeat(NamedTuple):
+    """From `first` on, a table's rows come again every `rows` rows, `shift` inputs further on."""
+
+    first: int
+    rows: int
+    shift: int
+    times: int
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,21 @@ class Resampling:
     def reads(self, start: int, stop: int) -> tuple[int, int]:
         """Return a range of inputs that holds all those which some outputs read."""
         return _reads(self.length, self.size, self.filter, *self.grid, start, stop)
+
+    def repeat(self, transposed: bool, least_rows: int) -> Repeat:
+        """Away from the edges, weights have the period of the grid. It may fit no times."""
+        slope, _, unit = self.grid
+        first, stop = self.readers(0, 1)[1], self.readers(self.length - 1, self.length)[0]
+        if slope <= 0 or first >= stop:
+            return Repeat(0, 1, 0, 0)
+        shift, rows = Fraction(slope, unit).as_integer_ratio()
+        if transposed:
+            first = self.reads(first, first + 1)[1] + 2 * self.reach
+            stop, rows, shift = self.reads(stop - 1, stop)[0] - 2 * self.reach, shift, rows
+        periods = -(-least_rows // rows)
+        return Repeat(
+            first, periods * rows, periods * shift, max(stop - first, 0) // (periods * rows)
+        )
 
     def readers(self, start: int, stop: int) -> tuple[int, int]:
         """Return a range of outputs that holds all those which read some inputs."""
@@ -116,6 +141,8 @@ def _table(
     axis = Resampling(length, size, filter_name, Grid(slope, origin, unit))
     if not transposed:
         taps, weights = axis.rows(dtype, start, stop)
+        if weights.all():
+            return Table(np.arange(len(taps) + 1) * taps.shape[1], taps.ravel(), weights.ravel())
         real = weights != 0
         return Table(_starts(real.sum(axis=1)), taps[real], weights[real])
     first, last = axis.readers(start, stop)
