@@ -1,6 +1,7 @@
 """The examples in docstrings, in the docs and under examples/ all run."""
 
 import doctest
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from scipy import ndimage
 
 import pyx_ops
+from tests.cuda.device import load_cupy
 from tests.needs import need_module
 
 ROOT = Path(__file__).parents[1]
@@ -40,6 +42,8 @@ def test_docstring(public):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page):
     text = page.read_text().replace("```", "")
+    for library in re.findall(r">>> import (cupy|dask|torch)", text):
+        load_cupy() if library == "cupy" else need_module(library)
     check([doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)])
 
 
