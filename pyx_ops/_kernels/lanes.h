@@ -130,6 +130,9 @@ template <class T> struct Lanes {
     }
 };
 
+// Into the second-level cache, for what would not fit the first.
+INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 INLINE void prefetch_range(const char* from, int64_t bytes) {
     for (int64_t done = 0; done < bytes; done += 64) __builtin_prefetch(from + done);
 }

@@ -26,6 +26,7 @@ cdef extern from "lanes.h" nogil:
     T highest[T](const T*)
     int lowest_bit "__builtin_ctzll"(uint64_t bits)
     void prefetch "__builtin_prefetch"(const void* address)
+    void prefetch_far(const void* address)
     void prefetch_range(const char* start, Py_ssize_t bytes)
 
     enum:

@@ -33,7 +33,7 @@ from pyx_ops._kernels.lanes cimport (
     lane_count,
     load,
     lowest,
-    prefetch,
+    prefetch_far,
     splat,
     store,
 )
@@ -143,7 +143,7 @@ cdef inline void sweep(
         if not unsafe:
             run = source + column
             coming = <const char*>source + ahead.distance + column * ahead.per_column
-            prefetch(coming)
+            prefetch_far(coming)
             best = probe = load(source + column + taps.last_step)
             signs, winner, mark = signs.least_bits(best), last, first
             if taps.count > 1:
@@ -156,12 +156,12 @@ cdef inline void sweep(
                     run += taps.step
                     coming += ahead.per_row
                     mark = mark + step
-                    prefetch(coming)
+                    prefetch_far(coming)
                     value = load(run)
                     merge_later[item](best, winner, value, mark)
                     if floats:
                         probe, signs = probe + value, signs.least_bits(value)
-                prefetch(coming + ahead.per_row)
+                prefetch_far(coming + ahead.per_row)
                 merge_later[item](best, winner, held, last)
         if bare:
             spoilt = spoilt | probe.is_nan()

@@ -17,6 +17,7 @@ from pyx_ops._kernels.lanes cimport (
     lowest,
     lowest_bit,
     prefetch,
+    prefetch_far,
     read_item,
     splat,
     store,
@@ -179,7 +180,7 @@ cdef inline bint find_in_rows(
                 winner.reload(held_marks, column)
             coming = <const char*>(rows + first * step) + ahead.distance + column * ahead.per_column
             for row in range(first, stop):
-                prefetch(coming)
+                prefetch_far(coming)
                 coming += ahead.per_row
                 value = load(rows + row * step + column)
                 mark.fill(row)

@@ -2,7 +2,6 @@
 
 cdef enum:
     NEAR_BYTES = 4096
-    LONG_ROW_BYTES = 4096
 
 cdef struct Lookahead:  # in bytes
     Py_ssize_t distance
@@ -13,8 +12,6 @@ cdef inline Lookahead look_ahead(
     Py_ssize_t rows, Py_ssize_t width, Py_ssize_t step, Py_ssize_t lanes, Py_ssize_t size
 ) noexcept nogil:
     """Fetch the next rows in the order of memory if they are adjacent, which is twice as fast."""
-    if width * size > LONG_ROW_BYTES:  # the hardware follows these best by itself
-        return Lookahead(0, size, step * size)
     cdef Py_ssize_t distance = max(<Py_ssize_t>NEAR_BYTES, rows * step * size)
     if step > 2 * width + lanes:
         return Lookahead(distance, size, step * size)

@@ -18,6 +18,7 @@ from pyx_ops._kernels.lanes cimport (
     lane_count,
     load,
     lowest_bit,
+    prefetch_range,
     real,
     splat,
     store,
@@ -101,6 +102,9 @@ cdef void stage_scores(
 ) noexcept nogil:
     cdef Py_ssize_t x, c, k, group, width = job.padded_classes
     cdef Py_ssize_t step = job.dims[job.ndim - 1].source_step
+    # Each class is a stream of its own, and there are too many for the hardware to follow.
+    cdef Py_ssize_t ahead = job.dims[job.ndim - 2].source_step
+    cdef Py_ssize_t coming_bytes = count * step if step == job.format.size else 0
     cdef real rows[4 * PIECE]
     if llabs(job.class_step) < llabs(step):
         for x in range(count):
@@ -109,6 +113,7 @@ cdef void stage_scores(
         for group in range(ceil_div(job.classes, 4)):
             for k in range(4):
                 c = min(4 * group + k, job.classes - 1)
+                prefetch_range(source + c * job.class_step + ahead, coming_bytes)
                 load_scores(job, source + c * job.class_step, step, count, &rows[k * PIECE])
             for x in range(count):
                 for k in range(4):
