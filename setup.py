@@ -89,14 +89,20 @@ def extensions(modules, level="baseline", suffix=""):
         )
         for module in modules
     ]
-    return cythonize(described, build_dir=f"build/{level}", compiler_directives=DIRECTIVES)
+    return cythonize(
+        described,
+        build_dir=f"build/{level}",
+        compiler_directives=DIRECTIVES,
+        nthreads=os.cpu_count(),
+    )
 
 
-kernels = [f"_kernels.{family}" for family in FAMILIES]
-setup(
-    ext_modules=[
-        *(module for level in LEVELS for module in extensions(kernels, level, f"_{level}")),
-        *extensions(["_cache", "_kernels.allocate", "_kernels.machine", "_kernels.parallel"]),
-    ],
-    cmdclass={"build_ext": BuildExtensions},
-)
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    kernels = [f"_kernels.{family}" for family in FAMILIES]
+    setup(
+        ext_modules=[
+            *(module for level in LEVELS for module in extensions(kernels, level, f"_{level}")),
+            *extensions(["_cache", "_kernels.allocate", "_kernels.machine", "_kernels.parallel"]),
+        ],
+        cmdclass={"build_ext": BuildExtensions},
+    )

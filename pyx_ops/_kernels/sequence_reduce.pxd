@@ -17,7 +17,6 @@ from pyx_ops._kernels.lanes cimport (
     lowest,
     lowest_bit,
     prefetch,
-    prefetch_far,
     read_item,
     splat,
     store,
@@ -180,7 +179,7 @@ cdef inline bint find_in_rows(
                 winner.reload(held_marks, column)
             coming = <const char*>(rows + first * step) + ahead.distance + column * ahead.per_column
             for row in range(first, stop):
-                prefetch_far(coming)
+                prefetch(coming)
                 coming += ahead.per_row
                 value = load(rows + row * step + column)
                 mark.fill(row)
