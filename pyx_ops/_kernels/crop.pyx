@@ -10,6 +10,7 @@ cnp.import_array()
 
 cdef enum:
     PREFETCH_BYTES = 4096
+    FILL_BYTES = 96
     LONG_RUN_BYTES = 8192
 
 cdef struct Dim:
@@ -23,7 +24,7 @@ cdef struct Job:
     Py_ssize_t item_size, items, task_items
     const char* source  # where item 0 would come from
     char* result
-    char fill[MAX_ITEM_BYTES]
+    char fill[FILL_BYTES]  # whole items, for a gap too short to be worth a call
     bint fills_bytes  # every byte of `fill` is the same
 
 
@@ -92,9 +93,13 @@ cdef inline void copy_run(
 
 cdef inline void fill_between(const Job* job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t size = job.item_size
-    if start < stop and job.fills_bytes:
+    if start >= stop:
+        return
+    if (stop - start) * size <= FILL_BYTES - MAX_ITEM_BYTES:
+        copy_bytes(job.result + start * size, job.fill, (stop - start) * size, 0)
+    elif job.fills_bytes:
         memset(job.result + start * size, job.fill[0], (stop - start) * size)
-    elif start < stop:
+    else:
         copy_run(job.result + start * size, job.fill, 0, stop - start, size, 0)
 
 
@@ -167,7 +172,8 @@ cdef class Crop:
             job.items *= size
         job.item_size, job.fills_bytes = len(fill), len(set(fill)) == 1
         job.task_items = TASK_BYTES // job.item_size
-        memcpy(job.fill, <const char*>fill, job.item_size)
+        fill *= FILL_BYTES // job.item_size
+        memcpy(job.fill, <const char*>fill, len(fill))
 
     def run(self, cnp.ndarray source, cnp.ndarray result):
         cdef Job job = self.job
