@@ -8,8 +8,10 @@ import pytest
 
 
 def need(found, what):
+    if not found and os.environ.get("PYX_OPS_TEST_ALL"):
+        pytest.fail(f"needs {what}")
     if not found:
-        (pytest.fail if os.environ.get("PYX_OPS_TEST_ALL") else pytest.skip)(f"needs {what}")
+        pytest.skip(f"needs {what}", allow_module_level=True)
     return found
 
 
