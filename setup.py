@@ -13,6 +13,7 @@ from setuptools.errors import CompileError, LinkError
 
 # The slowest to compile come first, so that parallel jobs finish together.
 FAMILIES = ["pool", "pool_lines", "resize", "unpool", "sequence", "vote", "crop", "nearest"]
+PLUMBING = ["_cache", "_shortcuts", "_kernels.allocate", "_kernels.machine", "_kernels.parallel"]
 
 # machine.pyx tests the CPU for exactly these features.
 LEVELS = {"baseline": []}
@@ -102,7 +103,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
     setup(
         ext_modules=[
             *(module for level in LEVELS for module in extensions(kernels, level, f"_{level}")),
-            *extensions(["_cache", "_kernels.allocate", "_kernels.machine", "_kernels.parallel"]),
+            *extensions(PLUMBING),
         ],
         cmdclass={"build_ext": BuildExtensions},
     )

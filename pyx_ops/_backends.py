@@ -1,19 +1,21 @@
 """The one place where an array's type chooses a back end."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
 from pyx_ops import _cpu, _described
+from pyx_ops._cpu import direct
 from pyx_ops._plans.crop import CropPlan
 from pyx_ops._plans.pool import PoolPlan
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.sequence import SequencePlan
 from pyx_ops._plans.unpool import UnpoolPlan
 from pyx_ops._plans.vote import VotePlan
+from pyx_ops._shortcuts import Direct, Shortcuts
 from pyx_ops._types import Array, is_lazy, is_on_gpu, is_tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -57,6 +59,8 @@ def dispatch(value: Any, name: str) -> tuple[Backend, Array]:
     """Return the back end for a function's main argument, and that argument as its array."""
     if type(value) is np.ndarray:
         return _cpu, value
+    if type(value) is direct.Rehearsed:
+        return cast(Backend, direct), value.array
     if isinstance(value, _described.Described):
         return cast(Backend, _described), cast(Array, value)
     if is_lazy(value):
@@ -66,16 +70,22 @@ def dispatch(value: Any, name: str) -> tuple[Backend, Array]:
     return backend, backend.as_array(value, name)
 
 
+def _rehearse(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Direct | None:
+    found = function(direct.Rehearsed(args[0]), *args[1:], **kwargs)
+    return cast(Direct | None, found[0] if type(found) is tuple else found)
+
+
 def operator(function: Function) -> Function:
     """Turn tensors aside before any plan is made, since `torch.compile` cannot trace one."""
     name, code = function.__name__.lstrip("_"), function.__code__
     positional = code.co_varnames[: code.co_argcount]
+    on_arrays = Shortcuts(function, positional, partial(_rehearse, function)).call
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if args and type(args[0]) is np.ndarray:
+            return on_arrays(args, kwargs)
         data = args[0] if args else kwargs.get(positional[0])
-        if type(data) is np.ndarray:
-            return function(*args, **kwargs)
         if is_tensor(data):
             from pyx_ops.torch.calls import on_tensors
 

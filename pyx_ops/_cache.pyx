@@ -1,10 +1,14 @@
 """The one cache of plans and prepared kernels, bounded in entries and in bytes.
 
-It takes no lock, which a fork could leave held: keys hash and compare without running Python
-code, so the GIL makes every update atomic.
+It takes no lock, which a fork could leave held: keys are bytes, which hash and compare without
+running Python code, so the GIL makes every update atomic.
 """
 
 cimport numpy as cnp
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.unicode cimport PyUnicode_1BYTE_KIND, PyUnicode_DATA, PyUnicode_KIND
+from libc.string cimport memcpy
 
 import functools
 
@@ -12,71 +16,116 @@ cnp.import_array()
 
 cdef Py_ssize_t MAX_ENTRIES = 1024
 cdef Py_ssize_t MAX_BYTES = 64 << 20
-cdef int MAX_NESTING = 4
+cdef int MAX_NESTING = 5
 cdef int MAX_ARRAY_SIZE = 128
 
-cdef dict entries = {}  # key: (value, bytes), oldest first
+cdef dict entries = {}  # key: (value, bytes, owners), oldest first
 cdef Py_ssize_t held_bytes = 0
-cdef object UNCACHEABLE = object(), TRUE = object(), FALSE = object()
+cdef object MISSING = object()
 
 
 cdef class Key:
     """Base of immutable objects that may stand in a cache key by identity."""
 
 
-cdef object freeze(value, int depth):
-    # Python holds 2, 2.0 and True equal, but only one of them is a size: tag all but int.
+cdef bint spell_number(Spelling* key, char tag, uint64_t number) noexcept:
+    """Seven bits to a byte, since short keys hash sooner. Return whether there was room."""
+    if key.size + 11 > MAX_KEY_BYTES:
+        return False
+    cdef char* text = key.text + key.size
+    text[0] = tag
+    while True:
+        text += 1
+        text[0] = <char>(number & 127 | (number > 127) << 7)
+        number >>= 7
+        if not number:
+            key.size = text + 1 - key.text
+            return True
+
+
+cdef bint spell_bytes(Spelling* key, char tag, const void* start, Py_ssize_t size) noexcept:
+    if not spell_number(key, tag, size) or key.size + size > MAX_KEY_BYTES:
+        return False
+    memcpy(key.text + key.size, start, size)
+    key.size += size
+    return True
+
+
+cdef bint spell_nested(Spelling* key, value, list owners, int depth) except -1:
+    cdef int overflow = 0
+    cdef double real
+    cdef cnp.dtype dtype
     kind = type(value)
-    if kind is tuple or kind is list or isinstance(value, tuple):
-        return freeze_items(tuple(value), depth + 1) if depth < MAX_NESTING else UNCACHEABLE
-    if kind is bool:
-        return TRUE if value else FALSE
-    if kind is type or isinstance(value, cnp.integer):
-        return kind, value
-    if kind is float or isinstance(value, cnp.floating):  # -0.0 is not 0.0, and NaN is itself
-        return kind, value.hex() if kind is float else value.tobytes()
-    if kind is cnp.ndarray and value.size <= MAX_ARRAY_SIZE and value.dtype.kind in "iuf":
-        return kind, value.dtype, value.shape, value.tobytes()
-    return UNCACHEABLE
+    if kind is int:
+        number = PyLong_AsLongLongAndOverflow(value, &overflow)
+        if not overflow:
+            return spell_number(key, c"i", number)
+        return spell_number(key, c"I", 0) and spell_nested(key, hex(value), owners, depth)
+    if value is None or kind is bool:
+        return spell_number(key, c"n" if value is None else c"b", value is True)
+    if kind is str:
+        return PyUnicode_KIND(value) == PyUnicode_1BYTE_KIND and spell_bytes(
+            key, c"s", PyUnicode_DATA(value), len(<str>value)
+        )
+    if kind is list or isinstance(value, tuple):
+        items = <tuple>value if kind is tuple else tuple(value)
+        if depth == MAX_NESTING or not spell_number(key, c"(", len(items)):
+            return False
+        for item in items:
+            if not spell_nested(key, item, owners, depth + 1):
+                return False
+        return True
+    if isinstance(value, cnp.dtype):
+        dtype = value
+        return cnp.PyTypeNum_ISNUMBER(dtype.type_num) and spell_number(
+            key, dtype.byteorder, dtype.type_num
+        )
+    if isinstance(value, Key) or kind is type:
+        if owners is not None:
+            owners.append(value)
+        return spell_number(key, c"@", <size_t><void*>value)
+    if kind is float:
+        real = PyFloat_AS_DOUBLE(value)
+        return spell_bytes(key, c"f", &real, sizeof(real))
+    if kind is bytes:
+        return spell_bytes(key, c"y", <const char*>value, len(<bytes>value))
+    if isinstance(value, cnp.number) or (kind is cnp.ndarray and value.size <= MAX_ARRAY_SIZE):
+        return spell_number(key, c"a", kind is cnp.ndarray) and spell_nested(
+            key, (value.dtype, value.shape, value.tobytes()), owners, 0
+        )
+    return False
 
 
-cdef inline bint is_plain(value) noexcept:
-    return (
-        type(value) is int or value is None or type(value) is str or type(value) is bytes
-        or isinstance(value, cnp.dtype) or isinstance(value, Key)
-    )
+cdef bint spell(Spelling* key, value, list owners) except -1:
+    """Append `value` to a key, if it can stand in one. Unlike in Python, 2 is not 2.0.
+
+    `owners`, unless None, collects what the key names by address, which its entry must keep alive.
+    """
+    return spell_nested(key, value, owners, 0)
 
 
-cdef object freeze_items(tuple items, int depth):
-    """Return `items` itself if it can be a key as it is."""
-    cdef list frozen = None
-    cdef Py_ssize_t i
-    for i in range(len(items)):
-        if is_plain(items[i]):
-            continue
-        item = freeze(items[i], depth)
-        if item is UNCACHEABLE:
-            return UNCACHEABLE
-        if item is not items[i]:
-            if frozen is None:
-                frozen = list(items)
-            frozen[i] = item
-    return items if frozen is None else tuple(frozen)
+cdef recall(bytes key, default):
+    entry = entries.get(key)
+    return default if entry is None else (<tuple>entry)[0]
 
 
-cdef remember(key, value, Py_ssize_t nbytes):
+cdef remember(bytes key, value, owners):
+    """A value's `nbytes` is its cost."""
     global held_bytes
-    if nbytes > MAX_BYTES or key in entries:
+    cdef Py_ssize_t nbytes = getattr(value, "nbytes", 0)
+    if nbytes > MAX_BYTES:
         return
-    entries[key] = value, nbytes
-    held_bytes += nbytes
+    entry = value, nbytes, owners
+    evicted = entries.pop(key, None)
+    entries[key] = entry
+    held_bytes += nbytes - (0 if evicted is None else <Py_ssize_t>evicted[1])
     while held_bytes > MAX_BYTES or len(entries) > MAX_ENTRIES:
         evicted = entries.pop(next(iter(entries)))
         held_bytes -= <Py_ssize_t>evicted[1]
 
 
-cdef class cached:
-    """Decorate a pure function of positional arguments. A result's `nbytes` is its cost."""
+cdef class cached(Key):
+    """Decorate a pure function of positional arguments."""
 
     cdef object build
     cdef dict __dict__
@@ -86,15 +135,16 @@ cdef class cached:
         functools.update_wrapper(self, build)
 
     def __call__(self, *arguments):
-        frozen = freeze_items(arguments, 0)
-        if frozen is UNCACHEABLE:
+        cdef Spelling spelling
+        cdef list owners = []
+        spelling.size = 0
+        if not spell(&spelling, self, owners) or not spell(&spelling, arguments, owners):
             return self.build(*arguments)
-        key = self.build, frozen
-        entry = entries.get(key)
-        if entry is not None:
-            return (<tuple>entry)[0]
-        value = self.build(*arguments)
-        remember(key, value, getattr(value, "nbytes", 0))
+        key = spelling.text[:spelling.size]
+        value = recall(key, MISSING)
+        if value is MISSING:
+            value = self.build(*arguments)
+            remember(key, value, owners)
         return value
 
 

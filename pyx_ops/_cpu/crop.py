@@ -19,7 +19,7 @@ def _kernel(plan: CropPlan, strides: Shape, order: Shape, native: bool) -> "_ker
 
 
 @cached
-def _prepare(
+def prepare(
     plan: CropPlan, shape: Shape, strides: Shape, dtype: DType
 ) -> tuple[Layout, "_kernels.crop.Crop"]:
     wanted = layout.like(shape, strides, dtype.itemsize, plan.shape, plan.dtype)
@@ -27,7 +27,7 @@ def _prepare(
 
 
 def run_crop(plan: CropPlan, source: Array, out: Array | None) -> Array:
-    wanted, kernel = _prepare(plan, source.shape, source.strides, source.dtype)
+    wanted, kernel = prepare(plan, source.shape, source.strides, source.dtype)
     result = target(wanted, out, source)
     kernel.run(source, result)
     return delivered(result, out, source)

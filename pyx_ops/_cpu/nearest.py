@@ -13,7 +13,7 @@ MAX_PIXEL_BYTES = 1024  # adjacent channels up to this size move as one item
 
 
 @cached
-def _kernel(plan: ResizePlan, strides: Shape, order: Shape) -> "_kernels.nearest.Nearest":
+def prepare(plan: ResizePlan, strides: Shape, order: Shape) -> "_kernels.nearest.Nearest":
     size = plan.dtype.itemsize
     dims = joined(
         Dim.whole(plan.shape[a], (strides[a],), a if a in plan.passes else -1) for a in order
@@ -33,12 +33,16 @@ def _kernel(plan: ResizePlan, strides: Shape, order: Shape) -> "_kernels.nearest
     return _kernels.nearest.Nearest(described, size)
 
 
+def is_long(plan: ResizePlan) -> bool:
+    return any(plan.shape[axis] > SEGMENT_TAPS for axis in plan.passes)
+
+
 def run_nearest(plan: ResizePlan, source: Array, out: Array | None) -> Array:
     wanted = layout.like(source.shape, source.strides, source.itemsize, plan.shape, plan.dtype)
     result = target(wanted, out, source)
-    if result.size and any(plan.shape[axis] > SEGMENT_TAPS for axis in plan.passes):
+    if result.size and is_long(plan):
         in_segments(run_nearest, plan, source, result)
         return delivered(result, out)
     if result.size:
-        _kernel(plan, source.strides, wanted.order).run(source, result)
+        prepare(plan, source.strides, wanted.order).run(source, result)
     return delivered(result, out, moved_from=source)

@@ -44,7 +44,7 @@ def _subdivided(plan: PoolPlan, source: Layout, method: pool_methods.Method) -> 
 
 
 @cached
-def _prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prepared:
+def prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prepared:
     values = layout.like(shape, strides, dtype.itemsize, plan.shape, plan.dtype)
     indices = (
         None
@@ -56,12 +56,12 @@ def _prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Pre
     source = Layout(shape, dtype, strides, values.order)
     in_place = pool_methods.methods(plan, source)
     method = (in_place or pool_methods.methods(plan, layout.dense(shape, dtype, values.order)))[0]
-    prepared = _Prepared(values, indices, bool(in_place), None, None)
+    if subdivided := _subdivided(plan, source, method):
+        return _Prepared(values, indices, True, None, subdivided)
     if isinstance(method, pool_methods.Blocks):
-        prepared = prepared._replace(kernel=_kernels.pool.Pool(*method, dtype))
-    else:
-        prepared = prepared._replace(kernel=_kernels.pool_lines.PoolLines(method, dtype))
-    return prepared._replace(subdivided=_subdivided(plan, source, method))
+        return _Prepared(values, indices, bool(in_place), _kernels.pool.Pool(*method, dtype), None)
+    kernel = _kernels.pool_lines.PoolLines(method, dtype)
+    return _Prepared(values, indices, bool(in_place), kernel, None)
 
 
 def _join(pieces: Array, places: Array, values: Array, indices: Array | None) -> None:
@@ -83,7 +83,7 @@ def run_pool(
     plan: PoolPlan, source: Array, out: Array | None, indices_out: Array | None
 ) -> tuple[Array, Any]:
     """Return the values, and the indices or None."""
-    wanted, wanted_indices, in_place, kernel, subdivided = _prepare(
+    wanted, wanted_indices, in_place, kernel, subdivided = prepare(
         plan, source.shape, source.strides, source.dtype
     )
     values = target(wanted, out, source)

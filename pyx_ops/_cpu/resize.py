@@ -118,7 +118,7 @@ class _Prepared(NamedTuple):
 
 
 @cached
-def _prepare(plan: ResizePlan, strides: Shape, dtype: DType, threads: int) -> _Prepared:
+def prepare(plan: ResizePlan, strides: Shape, dtype: DType, threads: int) -> _Prepared:
     result = layout.like(plan.source_shape, strides, dtype.itemsize, plan.shape, plan.dtype)
     # A result that may be too large to allocate must fail before its tables are built.
     if 0 < prod(plan.shape) <= SURELY_FITS:
@@ -132,7 +132,7 @@ def run_resize(plan: ResizePlan, source: Array, out: Array | None) -> Array:
     if plan.previous:
         source = run_resize(plan.previous, source, None)
     given = plan, source.strides, source.dtype, thread_count()
-    wanted, kernel = _prepare(*given)
+    wanted, kernel = prepare(*given)
     result = target(wanted, out, source)
     if kernel:
         kernel.run(source, result)

@@ -22,7 +22,7 @@ def measure(lengths: Array, name: str) -> tuple["_kernels.sequence.Sequences", i
 
 
 @cached
-def _prepare(plan: SequencePlan, shape: Shape, strides: Shape) -> tuple[Layout, int, int]:
+def prepare(plan: SequencePlan, shape: Shape, strides: Shape) -> tuple[Layout, int, int]:
     """Return the result's layout, the items in a row, and the step between rows or 0 to copy."""
     result = layout.like(shape, strides, plan.dtype.itemsize, plan.shape, plan.dtype)
     width = prod(shape[axis] for axis in result.order[result.order.index(0) + 1 :])
@@ -43,13 +43,13 @@ def run_spread(
     indices: Array | None,
     out: Array | None,
 ) -> Array:
-    wanted, width, step = _prepare(plan, source.shape, source.strides)
+    wanted, width, step = prepare(plan, source.shape, source.strides)
     result = target(wanted, out, source, sequences.lengths, indices)
     if result.size or (indices is not None and indices.size):
         rows = source if step else made_dense(source, wanted.order)
         places = None if indices is None else made_dense(indices, wanted.order)
         for mode in ("check", plan.mode) if result is out and places is not None else (plan.mode,):
-            if not sequences.spread(mode, rows, result, places, width):
+            if not sequences.spread(rows, result, places, (mode, width)):
                 raise fault(indices, sequences.lengths)
     return delivered(result, out, moved_from=None if plan.mode == "mean" else source)
 
@@ -62,13 +62,13 @@ def run_reduce(
     indices_out: Array | None,
 ) -> tuple[Array, Any]:
     """Return the values, and the indices or None."""
-    wanted, width, step = _prepare(plan, source.shape, source.strides)
+    wanted, width, step = prepare(plan, source.shape, source.strides)
     values, indices = target(wanted, out, source, sequences.lengths), None
     if plan.with_indices:
         wanted = layout.dense(plan.shape, INDEX_TYPE, wanted.order)
         indices = target(wanted, indices_out, source, sequences.lengths, values)
     if values.size:
         rows = source if step else made_dense(source, wanted.order)
-        if not sequences.reduce(plan.mode, rows, values, indices, width, step or width, plan.fill):
+        if not sequences.reduce(rows, values, indices, (plan.mode, width, step or width, plan.fill)):
             raise fault(None, sequences.lengths)
     return delivered(values, out), None if indices is None else delivered(indices, indices_out)

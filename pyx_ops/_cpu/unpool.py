@@ -73,6 +73,7 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
     ]
     split_dim = 0 if direct else [group.axis for group in groups].index(outermost)
     return _kernels.unpool.Unpool(
+        plan.operation,
         [(1, 0, 0, 0, 1)] * missing + geometry,
         dims,
         (
@@ -100,7 +101,7 @@ class _Prepared(NamedTuple):
 
 
 @cached
-def _prepare(plan: UnpoolPlan, strides: Shape, index_strides: Shape, index_size: int) -> _Prepared:
+def prepare(plan: UnpoolPlan, strides: Shape, index_strides: Shape, index_size: int) -> _Prepared:
     shape = plan.full_shape if plan.operation == "take" else plan.pooled_shape
     result = layout.like(shape, strides, plan.dtype.itemsize, plan.shape, plan.dtype)
     dense = layout.is_dense(shape, strides, plan.dtype.itemsize, result.order) and layout.is_dense(
@@ -111,15 +112,15 @@ def _prepare(plan: UnpoolPlan, strides: Shape, index_strides: Shape, index_size:
 
 
 def run_unpool(plan: UnpoolPlan, source: Array, indices: Array, out: Array | None) -> Array:
-    wanted, dense, walks = _prepare(plan, source.strides, indices.strides, indices.itemsize)
+    wanted, dense, walks = prepare(plan, source.strides, indices.strides, indices.itemsize)
     result = target(wanted, out, source, indices)
     if not walks:
         return delivered(result, out)
     if not dense:
         source, indices = made_dense(source, wanted.order), made_dense(indices, wanted.order)
     for walk in walks:
-        if result is out and not walk.run("check", source, indices, result):
+        if result is out and not walk.run(source, result, indices, only_checks=True):
             continue
-        if walk.run(plan.operation, source, indices, result):
+        if walk.run(source, result, indices):
             return delivered(result, out, moved_from=None if plan.operation == "add" else source)
     raise plan.index_error(indices)

@@ -29,7 +29,7 @@ def _piece(pairs: Pairs, most_samples: int) -> tuple[int, int]:
 
 
 @cached
-def _kernel(plan: VotePlan, strides: Shape, dtype: DType, steps: Shape) -> "_kernels.vote.Vote":
+def prepare(plan: VotePlan, strides: Shape, dtype: DType, steps: Shape) -> "_kernels.vote.Vote":
     source_steps = plan.spatial(strides)
     order = list(axis_order(plan.shape, steps, plan.dtype.itemsize))
     resized = [axis for axis in order if axis in plan.axes]
@@ -63,11 +63,15 @@ def _kernel(plan: VotePlan, strides: Shape, dtype: DType, steps: Shape) -> "_ker
     return _kernels.vote.Vote(dims, cut, plan.classes, class_step, dtype, plan.work_dtype, TIE)
 
 
+def is_long(plan: VotePlan) -> bool:
+    return max(plan.shape) > SEGMENT_TAPS
+
+
 def run_vote(plan: VotePlan, source: Array, out: Array | None) -> Array:
     wanted = plan.layout(source.shape, source.strides, source.itemsize)
     result = target(wanted, out, source, any_strides=True)
-    if result.size and max(plan.shape) > SEGMENT_TAPS:
+    if result.size and is_long(plan):
         in_segments(run_vote, plan, source, result, plan.class_axis)
     elif result.size:
-        _kernel(plan, source.strides, source.dtype, result.strides).run(source, result)
+        prepare(plan, source.strides, source.dtype, result.strides).run(source, result)
     return delivered(result, out)

@@ -15,12 +15,15 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 
-def empty(layout):
+cpdef empty(layout, Py_ssize_t rows=-1):
+    """`rows`, if given, is the length of axis 0, which must be outermost."""
     cdef cnp.npy_intp[MAX_DIMS] lengths, steps
-    cdef tuple shape = layout[0], strides = layout[2]
-    cdef cnp.dtype dtype = layout[1]
+    cdef tuple shape = (<tuple>layout)[0], strides = (<tuple>layout)[2]
+    cdef cnp.dtype dtype = (<tuple>layout)[1]
     cdef int axis, ndim = min(len(shape), MAX_DIMS)
     for axis in range(ndim):
         lengths[axis], steps[axis] = shape[axis], strides[axis]
+    if rows >= 0:
+        lengths[0] = rows
     Py_INCREF(dtype)  # NumPy takes this reference
     return PyArray_NewFromDescr(&PyArray_Type, dtype, ndim, lengths, steps, NULL, 0, NULL)

@@ -53,7 +53,7 @@ cdef inline Format format_of(cnp.dtype dtype):
     cdef int kind = 2 * log_size + (dtype.kind != c"i")
     if dtype.kind == c"f":
         kind = <int>FLOAT16 + log_size - 1
-    return Format(<Kind>kind, not dtype.isnative, size)
+    return Format(<Kind>kind, not cnp.PyArray_ISNBO(dtype.byteorder), size)
 
 
 cdef inline const char* end_of(cnp.ndarray array) noexcept:

@@ -6,6 +6,7 @@ cdef enum:
     # A task should move about this much: far more than it costs to start, and well within L2.
     TASK_BYTES = 1 << 17
 
+cpdef int thread_count() noexcept
 cdef Py_ssize_t run_tasks(
     Task task, const void* job, Py_ssize_t tasks, Py_ssize_t scratch_bytes
 ) except -1

@@ -401,7 +401,7 @@ cdef class Pool:
                 min(planes.windows.stride, plane_taps), planes.step * size
             )
 
-    def run(self, cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices):
+    def run(self, cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices=None):
         cdef Job job = self.job
         job.source, job.values = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(values)
         job.source_end = end_of(source)

@@ -430,7 +430,7 @@ cdef class PoolLines:
         job.column_marks = <int32_t*>cnp.PyArray_DATA(self.column_marks)
         self.nbytes = self.column_marks.nbytes
 
-    def run(self, cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices):
+    def run(self, cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices=None):
         cdef Job job = self.job
         job.source, job.values = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(values)
         job.source_end = end_of(source)

@@ -5,15 +5,12 @@ class Sequences:
     rows: int
     def __init__(self, lengths: Array) -> None: ...
     def spread(
-        self, mode: str, source: Array, result: Array, indices: Array | None, width: int
+        self, source: Array, result: Array, indices: Array | None, options: tuple[str, int]
     ) -> bool: ...
     def reduce(
         self,
-        mode: str,
         source: Array,
         result: Array,
         indices: Array | None,
-        width: int,
-        row_step: int,
-        fill: float,
+        options: tuple[str, int, int, float],
     ) -> bool: ...

@@ -5,9 +5,8 @@ take equal stretches of it. That is even for any mix of long and empty sequences
 """
 
 cimport numpy as cnp
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint64_t
-
-import numpy as np
 
 from pyx_ops._kernels.convert cimport end_of, format_of, load_run
 from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
@@ -93,6 +92,13 @@ cdef Py_ssize_t path_task(const void* given, Py_ssize_t number, char* scratch) n
     return 0
 
 
+cdef void* zeroed_words(Py_ssize_t count) except NULL:
+    cdef void* words = PyMem_Calloc(count, 8)
+    if words == NULL:
+        raise MemoryError(f"cannot allocate {8 * count} bytes of scratch")
+    return words
+
+
 cdef class Sequences:
     """A 1-D array of lengths, measured. `rows` is their sum, or -1 if one or the sum is absurd.
 
@@ -102,18 +108,16 @@ cdef class Sequences:
 
     cdef Job job
     cdef readonly cnp.ndarray lengths
-    cdef cnp.ndarray marks
     cdef bint has_long
     cdef readonly int64_t rows
 
-    def __init__(self, cnp.ndarray lengths):
+    def __cinit__(self, cnp.ndarray lengths):
         cdef Job* job = &self.job
-        job.lengths, job.length_format = cnp.PyArray_BYTES(lengths), format_of(lengths.dtype)
+        job.lengths, job.length_format = cnp.PyArray_BYTES(lengths), format_of(lengths.descr)
         job.sequences, job.length_step = lengths.shape[0], lengths.strides[0]
         job.blocks = ceil_div(job.sequences, BLOCK)
-        cdef cnp.npy_intp block, count = job.blocks + 1
-        self.lengths, self.marks = lengths, cnp.PyArray_ZEROS(1, &count, cnp.NPY_INT64, 0)
-        job.marks = <int64_t*>cnp.PyArray_DATA(self.marks)
+        cdef Py_ssize_t block, count = job.blocks + 1
+        self.lengths, job.marks = lengths, <int64_t*>zeroed_words(count)
         self.has_long = run_tasks(measure_task, job, ceil_div(job.blocks, TASK_BLOCKS), 0) > 0
         job.longest = (<uint64_t>1 << 54 if self.has_long else 2 * PART) - 1
         for block in range(1, count):
@@ -121,6 +125,9 @@ cdef class Sequences:
                 self.rows = -1
                 break
             self.rows = job.marks[block] = self.rows + job.marks[block]
+
+    def __dealloc__(self):
+        PyMem_Free(self.job.marks)
 
     cdef bint run(
         self, StretchFunction function, Job job, cnp.ndarray per_sequence, cnp.ndarray per_row,
@@ -131,7 +138,7 @@ cdef class Sequences:
         job.per_sequence_end = job.per_sequence + cnp.PyArray_NBYTES(per_sequence)
         job.per_row_end = end_of(per_row)
         if indices is not None:
-            job.indices, job.index_format = cnp.PyArray_BYTES(indices), format_of(indices.dtype)
+            job.indices, job.index_format = cnp.PyArray_BYTES(indices), format_of(indices.descr)
         job.planes = cnp.PyArray_SIZE(per_sequence) // (job.sequences * job.width)
         job.strips = ceil_div(job.width, STRIP)
         job.task_steps = TASK_BYTES // max(min(job.width, <Py_ssize_t>STRIP) * job.format.size, 4)
@@ -142,30 +149,28 @@ cdef class Sequences:
 
     cdef Job job_for(self, str mode, cnp.ndarray source, Py_ssize_t width):
         cdef Job job = self.job
-        job.format, job.width, job.row_step = format_of(source.dtype), width, width
+        job.format, job.width, job.row_step = format_of(source.descr), width, width
         job.divides, job.maximises, job.only_checks = mode == "mean", mode == "max", mode == "check"
         return job
 
-    def spread(
-        self, str mode, cnp.ndarray source, cnp.ndarray result, cnp.ndarray indices,
-        Py_ssize_t width
-    ):
+    def spread(self, cnp.ndarray source, cnp.ndarray result, cnp.ndarray indices, tuple options):
+        mode, width = options
         cdef Job job = self.job_for(mode, source, width)
         if indices is None:
             return self.run(repeat_stretch, job, source, result, None)
         return self.run(route_stretch, job, source, result, indices)
 
-    def reduce(
-        self, str mode, cnp.ndarray source, cnp.ndarray result, cnp.ndarray indices,
-        Py_ssize_t width, Py_ssize_t row_step, double fill
-    ):
+    def reduce(self, cnp.ndarray source, cnp.ndarray result, cnp.ndarray indices, tuple options):
+        mode, width, row_step, fill = options
         cdef Job job = self.job_for(mode, source, width)
         job.fill, job.row_step = fill, row_step
         if not self.has_long:
             return self.run(reduce_stretch, job, result, source, indices)
-        job.part_count = result.size // job.sequences * (self.rows // PART)
-        cdef cnp.ndarray parts = np.zeros(job.part_count << job.maximises)
-        job.parts = <double*>cnp.PyArray_DATA(parts)
-        return self.run(reduce_stretch, job, result, source, indices) and self.run(
-            join_parts, job, result, source, indices
-        )
+        job.part_count = cnp.PyArray_SIZE(result) // job.sequences * (self.rows // PART)
+        job.parts = <double*>zeroed_words(job.part_count << job.maximises)
+        try:
+            return self.run(reduce_stretch, job, result, source, indices) and self.run(
+                join_parts, job, result, source, indices
+            )
+        finally:
+            PyMem_Free(job.parts)

@@ -5,6 +5,7 @@ from pyx_ops._types import Array, Shape
 class Unpool:
     def __init__(
         self,
+        operation: str,
         axes: Sequence[Shape],
         dims: Sequence[Shape],
         split: Shape,
@@ -14,4 +15,6 @@ class Unpool:
         pooled_plane: int,
         full_plane: int,
     ) -> None: ...
-    def run(self, operation: str, source: Array, indices: Array, result: Array) -> bool: ...
+    def run(
+        self, source: Array, result: Array, indices: Array, only_checks: bool = False
+    ) -> bool: ...

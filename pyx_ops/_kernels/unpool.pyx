@@ -50,7 +50,7 @@ ctypedef fused item:  # floats are added; all else only moves
     float
     double
 
-OPERATIONS = {"check": CHECK, "place": PLACE, "add": ADD, "take": TAKE}
+OPERATIONS = {"place": PLACE, "add": ADD, "take": TAKE}
 
 
 cdef inline Py_ssize_t move_batch(
@@ -252,9 +252,12 @@ cdef class Unpool:
     cdef Job job
     cdef Chunk chunk
 
-    def __init__(self, axes, dims, split, decoded_axes, channels, planes, pooled_plane, full_plane):
+    def __init__(
+        self, operation, axes, dims, split, decoded_axes, channels, planes, pooled_plane, full_plane
+    ):
         cdef Job* job = &self.job
         cdef Py_ssize_t i
+        job.operation = OPERATIONS[operation]
         job.cells, job.ndim, job.decoded_axes, job.channels = 1, len(dims), decoded_axes, channels
         job.narrow = job.index_is_offset = True
         for i, (length, step, stride, before, span) in reversed(list(enumerate(axes))):
@@ -306,11 +309,11 @@ cdef class Unpool:
             for i in range(CHUNK):
                 self.chunk.channels[i] += i // job.pooled_plane * job.full_plane
 
-    def run(self, operation, cnp.ndarray source, cnp.ndarray indices, cnp.ndarray result):
+    def run(self, cnp.ndarray source, cnp.ndarray result, cnp.ndarray indices, only_checks=False):
         """Return whether every item found its cell."""
         cdef Job job = self.job
-        job.operation = OPERATIONS[operation]
-        job.format, job.index_format = format_of(source.dtype), format_of(indices.dtype)
+        job.operation = CHECK if only_checks else job.operation
+        job.format, job.index_format = format_of(source.descr), format_of(indices.descr)
         job.pooled = cnp.PyArray_BYTES(result if job.operation == TAKE else source)
         job.full = cnp.PyArray_BYTES(source if job.operation == TAKE else result)
         job.indices = cnp.PyArray_BYTES(indices)

@@ -1,0 +1,16 @@
+from libc.stdint cimport uint64_t
+
+cdef enum:
+    MAX_KEY_BYTES = 8192
+
+cdef struct Spelling:  # of a key
+    Py_ssize_t size
+    char text[MAX_KEY_BYTES]
+
+cdef class Key:
+    pass
+
+cdef bint spell_number(Spelling* key, char tag, uint64_t number) noexcept
+cdef bint spell(Spelling* key, value, list owners) except -1
+cdef recall(bytes key, default)
+cdef remember(bytes key, value, owners)

@@ -1,0 +1,1 @@
+cpdef empty(layout, Py_ssize_t rows=*)

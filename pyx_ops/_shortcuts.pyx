@@ -1,0 +1,126 @@
+"""A small call that repeats an earlier one goes straight to its kernel.
+
+The layers between take several microseconds, which is longer than such a kernel does.
+"""
+
+cimport numpy as cnp
+
+from pyx_ops._cache cimport Key, Spelling, recall, remember, spell, spell_number
+from pyx_ops._kernels.allocate cimport empty
+from pyx_ops._kernels.parallel cimport thread_count
+
+cnp.import_array()
+
+cdef enum:
+    MAX_ITEMS = 1 << 20  # with more, the kernel's time is all that shows
+
+cdef enum Role:
+    OPTION, SOURCE, LENGTHS, INDICES, OUT
+
+cdef dict ROLES = {"y": LENGTHS, "lengths": LENGTHS, "indices": INDICES, "out": OUT}
+cdef object NEW = object(), SEEN = object()
+
+
+cdef class Direct:
+    """A prepared kernel, called as `run([sequences], source, result, [indices], [options])`.
+
+    It returns False if it cannot do the call. `indices` is the layout of a second result.
+    Sequences come from `measure(lengths)` and have `rows` in all; None lets that set the length
+    of the result.
+    """
+
+    cdef object run, result, indices, measure, rows
+    cdef tuple options
+    cdef readonly Py_ssize_t nbytes
+
+    def __init__(self, run, result, indices=None, options=(), measure=None, rows=None):
+        self.run, self.result, self.indices, self.options = run, result, indices, options
+        self.measure, self.rows = measure, rows
+        self.nbytes = getattr(getattr(run, "__self__", None), "nbytes", 0)
+
+    cdef call(self, source, lengths, indices):
+        cdef Py_ssize_t rows = -1
+        if self.measure is not None:
+            lengths = self.measure(lengths)
+            rows = lengths.rows
+            if not 0 < rows <= MAX_ITEMS or (self.rows is not None and rows != self.rows):
+                return None
+        result = empty(self.result, rows if self.rows is None else -1)
+        if self.indices is not None:
+            indices = empty(self.indices)
+        if self.measure is not None:
+            done = self.run(lengths, source, result, indices, self.options)
+        elif indices is None:
+            done = self.run(source, result)
+        else:
+            done = self.run(source, result, indices)
+        if done is False:
+            return None
+        return result if self.indices is None else (result, indices)
+
+
+cdef bint spell_argument(Spelling* key, value, Role role, list owners) except -1:
+    if role == OPTION or value is None:
+        return spell(key, value, owners)
+    if role == OUT or type(value) is not cnp.ndarray:
+        return False
+    cdef cnp.ndarray array = <cnp.ndarray>value
+    cdef int axis
+    if cnp.PyArray_SIZE(array) > MAX_ITEMS or not cnp.PyArray_ISNOTSWAPPED(array):
+        return False
+    for axis in range(array.ndim):
+        spell_number(key, c"[", array.shape[axis])
+        spell_number(key, c"]", array.strides[axis])
+    return spell(key, array.descr, None)
+
+
+cdef class Shortcuts(Key):
+    """Call a function whose first argument is a NumPy array, with a tuple and a dict of them.
+
+    `rehearse(args, kwargs)` returns the Direct for a call that has just succeeded, or None.
+    """
+
+    cdef object function, rehearse
+    cdef bytes roles
+
+    def __init__(self, function, positional, rehearse):
+        self.function, self.rehearse = function, rehearse
+        self.roles = bytes([SOURCE, *[ROLES.get(name, OPTION) for name in positional[1:]]])
+
+    def call(self, tuple args, dict kwargs):
+        cdef Spelling spelling
+        cdef list owners = []
+        cdef Role role
+        cdef Py_ssize_t number
+        spelling.size, lengths, indices = 0, None, None
+        spell(&spelling, self, owners)
+        spell_number(&spelling, c"t", thread_count())
+        cdef bint known = len(args) <= len(self.roles)
+        for number in range(len(args) if known else 0):
+            role = <Role>(<const char*>self.roles)[number]
+            known = known and spell_argument(&spelling, args[number], role, owners)
+            if role == LENGTHS:
+                lengths = args[number]
+            elif role == INDICES:
+                indices = args[number]
+        for name, value in kwargs.items():
+            role = ROLES.get(name, OPTION)
+            known = known and spell(&spelling, name, None)
+            known = known and spell_argument(&spelling, value, role, owners)
+            if role == INDICES:
+                indices = value
+        if not known:
+            return self.function(*args, **kwargs)
+
+        key = spelling.text[:spelling.size]
+        direct = recall(key, NEW)
+        if type(direct) is Direct:
+            result = (<Direct>direct).call(args[0], lengths, indices)
+            if result is not None:
+                return result
+        result = self.function(*args, **kwargs)
+        if direct is NEW:  # a rehearsal is wasted on shapes that never come again
+            remember(key, SEEN, owners)
+        elif direct is SEEN:
+            remember(key, self.rehearse(args, kwargs), owners)
+        return result
