@@ -4,7 +4,7 @@ ctypedef Py_ssize_t (*Task)(const void* job, Py_ssize_t number, char* scratch) n
 cdef enum:
     CACHE_LINE = 64
     # A task should move about this much: far more than it costs to start, and well within L2.
-    TASK_BYTES = 1 << 17
+    TASK_BYTES = 1 << 16
 
 cpdef int thread_count() noexcept
 cdef Py_ssize_t run_tasks(
