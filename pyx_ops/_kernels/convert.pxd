@@ -14,16 +14,19 @@ from libc.stdint cimport (
 )
 
 from pyx_ops._kernels.lanes cimport (
-    double_to_half,
+    MAX_LANES,
     half,
     half_to_float,
     highest,
     item,
     lane_count,
+    load_doubles,
     lowest,
     read_item,
     real,
+    store,
     to_half,
+    to_odd_float,
     write_item,
 )
 
@@ -90,6 +93,10 @@ cdef inline void load_items(
             while done + lane_count(source) <= count:
                 halves_to_floats(source + done, target + done)
                 done += lane_count(source)
+        elif item is half and working is double:
+            while done + lane_count(target) <= count:
+                store(target + done, load_doubles(source + done))
+                done += lane_count(target)
         widen_items(source + done, sizeof(item), False, count - done, target + done)
 
 
@@ -129,7 +136,7 @@ cdef inline void store_item(item* target, real value) noexcept nogil:
     """Round once, to nearest with ties to even. Integers saturate, and NaN becomes 0."""
     cdef real low, high, shift
     if item is half:
-        write_item(target, to_half(value) if real is float else double_to_half(value))
+        write_item(target, to_half(value if real is float else to_odd_float(value)))
     elif item is float or item is double:
         write_item(target, <item>value)
     else:
@@ -148,10 +155,16 @@ cdef inline void store_item(item* target, real value) noexcept nogil:
 
 cdef inline void store_items(const real* source, Py_ssize_t count, item* target) noexcept nogil:
     cdef Py_ssize_t i, done = 0
-    if item is half and real is float:
-        while done + lane_count(source) <= count:
-            floats_to_halves(source + done, target + done)
-            done += lane_count(source)
+    cdef float[MAX_LANES] odd
+    if item is half:
+        while done + lane_count(target) <= count:
+            if real is float:
+                floats_to_halves(source + done, target + done)
+            else:
+                for i in range(lane_count(target)):
+                    odd[i] = to_odd_float(source[done + i])
+                floats_to_halves(odd, target + done)
+            done += lane_count(target)
     elif real is float and (
         item is int8_t or item is uint8_t or item is int16_t or item is uint16_t
     ):

@@ -11,6 +11,8 @@
 #define CYTHON_INLINE inline __attribute__((always_inline))
 #define INLINE static CYTHON_INLINE
 
+#define usually(condition) __builtin_expect(!!(condition), 1)
+
 struct half { uint16_t bits; };
 
 template <int Bytes>
@@ -58,13 +60,13 @@ INLINE half to_half(float value) {
     return {uint16_t(rounded | (bits >> 16 & 0x8000))};
 }
 
-INLINE half to_half(double value) {
-    // Rounding to an odd float first keeps the second rounding from seeing a false tie.
+// Rounding to an odd float keeps a second rounding, to half, from seeing a false tie.
+INLINE float to_odd_float(double value) {
     float near = float(value);
     uint32_t bits = read_as<uint32_t>(&near);
     bits -= __builtin_fabs(double(near)) > __builtin_fabs(value);
     bits |= double(near) != value;
-    return to_half(read_as<float>(&bits));
+    return read_as<float>(&bits);
 }
 
 template <class T> INLINE T lowest(const T*) {

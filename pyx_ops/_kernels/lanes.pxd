@@ -21,11 +21,12 @@ cdef extern from "lanes.h" nogil:
     float half_to_float(half value)
     double widen[T](T value)
     half to_half(float value)
-    half double_to_half "to_half"(double value)
+    float to_odd_float(double value)
     T lowest[T](const T*)
     T highest[T](const T*)
     int lowest_bit "__builtin_ctzll"(uint64_t bits)
     void prefetch "__builtin_prefetch"(const void* address)
+    bint usually(bint condition)
     void prefetch_far(const void* address)
     void prefetch_range(const char* start, Py_ssize_t bytes)
 

@@ -40,6 +40,7 @@ cdef Py_ssize_t measure_task(const void* given, Py_ssize_t number, char* scratch
             total += lengths[i]
             bits |= lengths[i]
         job.marks[block + 1] = -1 if bits >> 54 else <int64_t>total
+        job.has_long[block] = bits >= 2 * PART
         has_long |= bits >= 2 * PART
     return has_long
 
@@ -63,11 +64,16 @@ cdef Py_ssize_t path_task(const void* given, Py_ssize_t number, char* scratch) n
         else:
             above = middle
     while block < job.blocks and job.marks[block] + block * BLOCK < stop:
+        if job.only_long and not job.has_long[block]:
+            block += 1
+            continue
         count, total, bits = load_block(job, block, lengths), 0, 0
         for i in range(count):
             total += lengths[i]
             bits |= lengths[i]
-        if bits > job.longest or <int64_t>total != job.marks[block + 1] - job.marks[block]:
+        if bits >= (<uint64_t>1 << 54 if job.has_long[block] else 2 * PART) or (
+            <int64_t>total != job.marks[block + 1] - job.marks[block]
+        ):
             return 1  # another thread changed the lengths
         first, row = 0, job.marks[block]
         while row + lengths[first] + block * BLOCK + first < start:
@@ -117,9 +123,9 @@ cdef class Sequences:
         job.sequences, job.length_step = lengths.shape[0], lengths.strides[0]
         job.blocks = ceil_div(job.sequences, BLOCK)
         cdef Py_ssize_t block, count = job.blocks + 1
-        self.lengths, job.marks = lengths, <int64_t*>zeroed_words(count)
+        self.lengths, job.marks = lengths, <int64_t*>zeroed_words(2 * count)
+        job.has_long = job.marks + count
         self.has_long = run_tasks(measure_task, job, ceil_div(job.blocks, TASK_BLOCKS), 0) > 0
-        job.longest = (<uint64_t>1 << 54 if self.has_long else 2 * PART) - 1
         for block in range(1, count):
             if job.marks[block] < 0 or (self.rows + job.marks[block]) >> 62:
                 self.rows = -1
@@ -169,8 +175,9 @@ cdef class Sequences:
         job.part_count = cnp.PyArray_SIZE(result) // job.sequences * (self.rows // PART)
         job.parts = <double*>zeroed_words(job.part_count << job.maximises)
         try:
-            return self.run(reduce_stretch, job, result, source, indices) and self.run(
-                join_parts, job, result, source, indices
-            )
+            if not self.run(reduce_stretch, job, result, source, indices):
+                return False
+            job.only_long = True
+            return self.run(join_parts, job, result, source, indices)
         finally:
             PyMem_Free(job.parts)

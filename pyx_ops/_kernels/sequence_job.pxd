@@ -1,6 +1,6 @@
 # What the sequence kernel's driver hands to its loops.
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
 from pyx_ops._kernels.convert cimport Format
 
@@ -9,6 +9,7 @@ cdef enum:
     # A sequence of at least two parts is reduced a part at a time, the last taking the remainder.
     # Parts count from its first row, so the bits depend on nothing but the sequence itself.
     PART = 256
+    GROUP = 16  # adjacent items at a time
 
 cdef struct Job
 
@@ -31,9 +32,9 @@ cdef struct Job:
     Format length_format
     Py_ssize_t length_step, sequences, blocks
     int64_t* marks  # the row at which each block starts
-    uint64_t longest  # a bound on the lengths, as they were measured
+    int64_t* has_long  # for each block
     StretchFunction function
-    bint divides, maximises, only_checks
+    bint divides, maximises, only_checks, only_long
     double fill
     Format format, index_format  # the size of the latter is 0 without indices
     Py_ssize_t planes, planes_per_task, width, strips, task_steps, stretches

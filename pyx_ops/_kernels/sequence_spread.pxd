@@ -3,13 +3,14 @@
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, load_run, store_item
-from pyx_ops._kernels.lanes cimport floating, half, read_as, read_item, widen, write_item
+from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, load_items, load_run, store_items
+from pyx_ops._kernels.lanes cimport floating, half, read_as, read_item, write_item
 from pyx_ops._kernels.parallel cimport ceil_div
 from pyx_ops._kernels.sequence_job cimport STRIP, Job, Stretch
 
 cdef enum:
     SPLAT_BYTES = 64
+    SPILL_BYTES = 128  # the most that is written past a sequence's rows
 
 ctypedef fused word:
     uint8_t
@@ -51,12 +52,20 @@ cdef inline void repeat_rows(
     for i in range(stretch.count):
         rows, skipped = lengths[i] - skipped, 0
         quick = rows
-        if limit - target < rows * step + SPLAT_BYTES or source > source_limit:
+        if limit - target < rows * step + SPILL_BYTES or source > source_limit:
             rows = min(rows, (limit - target) // step)
-            quick = rows - ceil_div(SPLAT_BYTES, step) if source <= source_limit else 0
+            quick = rows - ceil_div(SPILL_BYTES, step) if source <= source_limit else 0
             quick = quick if quick > 0 else -1
         if quick < 0:
             pass
+        elif not splats and max(copied, step) <= 32:  # in fours, so that few rows take no branch
+            k = 0
+            while True:
+                for _ in range(4):
+                    memcpy(target + k * step, source, copied)
+                    k += 1
+                if k >= quick:
+                    break
         elif not splats:
             for k in range(quick):
                 memcpy(target + k * step, source, copied)
@@ -97,14 +106,19 @@ cdef inline void repeat_sized(const Job* job, const Stretch* stretch, Rows given
 cdef inline void divide_rows(
     const Job* job, const Stretch* stretch, const floating* rows, floating* shares
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, width = stretch.width, step = job.width
-    cdef bint swapped = job.format.swapped
-    cdef double value, length
-    for i in range(stretch.count):
-        length = stretch.lengths[i]
-        for k in range(width):
-            value = widen(read_item(rows + i * step + k, swapped))
-            store_item(shares + i * width + k, value / length)
+    """The rows are adjacent, or there is one."""
+    cdef double[STRIP] values
+    cdef Py_ssize_t i, k, width = stretch.width, count = stretch.count
+    cdef const int64_t* lengths = stretch.lengths
+    load_items(rows, sizeof(floating), job.format.swapped, count * width, &values[0])
+    if width == 1:
+        for i in range(count):
+            values[i] /= lengths[i]
+    else:
+        for i in range(count):
+            for k in range(width):
+                values[i * width + k] /= lengths[i]
+    store_items(&values[0], count * width, shares)
 
 
 cdef inline bint repeat_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
@@ -119,7 +133,7 @@ cdef inline bint repeat_stretch(const Job* job, const Stretch* stretch) noexcept
             job.per_sequence_end
         )
         if job.divides:
-            some.count, some.end = min(left, STRIP // some.width), some.row
+            some.count, some.end = min(left, max(STRIP // job.width, 1)), some.row
             for i in range(some.count):
                 some.end += some.lengths[i]
             if job.format.kind == FLOAT16:
@@ -135,10 +149,12 @@ cdef inline bint repeat_stretch(const Job* job, const Stretch* stretch) noexcept
     return True
 
 
-cdef inline bint route_rows(const Job* job, const Stretch* stretch, word* per_row) noexcept nogil:
+cdef inline bint route_rows(
+    const Job* job, const Stretch* stretch, word* per_row, Py_ssize_t width, Py_ssize_t step
+) noexcept nogil:
     cdef int64_t[STRIP] indices
     cdef const int64_t* index = indices
-    cdef Py_ssize_t i, k, length, start = stretch.row, width = stretch.width, step = job.width
+    cdef Py_ssize_t i, k, length, start = stretch.row
     cdef Py_ssize_t low = max(start, stretch.low), index_size = job.index_format.size, loaded = 0
     cdef uint64_t rows = max(min(stretch.end, stretch.high) - low, 0)
     cdef const word* source = <const word*>stretch.per_sequence + stretch.sequence * step
@@ -170,10 +186,16 @@ cdef inline bint route_rows(const Job* job, const Stretch* stretch, word* per_ro
     return not stray
 
 
+cdef inline bint route_sized(const Job* job, const Stretch* stretch, word* per_row) noexcept nogil:
+    if job.width == 1:
+        return route_rows(job, stretch, per_row, 1, 1)
+    return route_rows(job, stretch, per_row, stretch.width, job.width)
+
+
 cdef inline bint route_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
     """Zeros, with each item in the row that its index names."""
     if job.format.size == 2:
-        return route_rows(job, stretch, <uint16_t*>stretch.per_row)
+        return route_sized(job, stretch, <uint16_t*>stretch.per_row)
     if job.format.size == 4:
-        return route_rows(job, stretch, <uint32_t*>stretch.per_row)
-    return route_rows(job, stretch, <uint64_t*>stretch.per_row)
+        return route_sized(job, stretch, <uint32_t*>stretch.per_row)
+    return route_sized(job, stretch, <uint64_t*>stretch.per_row)

@@ -1,0 +1,136 @@
+# The maximum of some rows, and the row that it is in.
+
+from libc.stdint cimport int64_t
+
+from pyx_ops._kernels.lanes cimport (
+    MAX_LANES,
+    Lanes,
+    Marks,
+    floating,
+    lane_count,
+    load,
+    lowest,
+    lowest_bit,
+    prefetch,
+    read_item,
+    splat,
+    store,
+    write_item,
+)
+from pyx_ops._kernels.maxima cimport beats, merge_later
+from pyx_ops._kernels.sequence_job cimport GROUP, STRIP, Job
+from pyx_ops._kernels.streams cimport NEAR_BYTES, Lookahead, look_ahead
+
+cdef enum:
+    SWEEP = 8  # wide rows at a time: each is a stream of its own
+
+
+cdef inline Py_ssize_t find_in_column(const floating* rows, Py_ssize_t count) noexcept nogil:
+    """Where the first maximum is, or -1 if there may be a NaN. It reads whole groups."""
+    cdef Py_ssize_t i, done = 0, lanes = lane_count(rows), found = 0
+    cdef Lanes[floating] value, most, probe, top = splat(lowest(rows)), least = top
+    cdef Marks[floating] places, stop, nans
+    places.number()
+    nans.fill(0)
+    while done + GROUP < count:
+        prefetch(<const char*>(rows + done) + NEAR_BYTES)
+        most = probe = load(rows + done)
+        for i in range(1, GROUP // lanes):
+            value = load(rows + done + i * lanes)
+            most, probe = most.maximum(value), probe + value
+        top, nans, done = top.maximum(most), nans | probe.is_nan(), done + GROUP
+    for i in range(GROUP // lanes):
+        stop.fill(count - done - i * lanes)
+        value = least.where(places.below(stop), load(rows + done + i * lanes))
+        top, nans = top.maximum(value), nans | value.is_nan()
+    if nans.any():
+        return -1
+    top, done = top.largest(), 0
+    while done < count:
+        for i in range(GROUP // lanes):
+            found |= load(rows + done + i * lanes).at_least(top).bits() << i * lanes
+        if found:
+            return min(done + lowest_bit(found), count - 1)
+        done += GROUP
+    return 0
+
+
+cdef inline bint find_in_rows(
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, int64_t base,
+    floating* values, int64_t* winners
+) noexcept nogil:
+    """Return False if there may be a NaN. It reads and writes at least a vector of each row."""
+    cdef double[2 * STRIP] held
+    cdef char* held_values = <char*>held
+    cdef char* held_marks = <char*>&held[STRIP]
+    cdef Py_ssize_t row, stop, some, column, first = 0, lanes = lane_count(rows)
+    cdef Lookahead ahead
+    cdef const char* coming
+    cdef Lanes[floating] value, best, probe
+    cdef Marks[floating] mark, winner, nans
+    nans.fill(0)
+    while first < count:
+        stop, column = min(first + SWEEP, count) if width > lanes else count, 0
+        some = min(stop - first, <Py_ssize_t>SWEEP)
+        ahead = look_ahead(some, width, step, lanes, sizeof(floating))
+        while True:
+            best = probe = splat(lowest(rows))
+            winner.fill(0)
+            if first:
+                best.reload(held_values, column)
+                winner.reload(held_marks, column)
+            coming = <const char*>(rows + first * step) + ahead.distance + column * ahead.per_column
+            for row in range(first, stop):
+                prefetch(coming)
+                coming += ahead.per_row
+                value = load(rows + row * step + column)
+                mark.fill(row)
+                merge_later[floating](best, winner, value, mark)
+                nans = nans | value.is_nan()
+            if stop < count:
+                best.spill(held_values, column)
+                winner.spill(held_marks, column)
+            else:
+                store(values + column, best)
+                if winners != NULL:
+                    winner.store(winners + column, base)
+            if column + lanes >= width:
+                break
+            column = min(column + lanes, width - lanes)
+        first = stop
+    return not nans.any()
+
+
+cdef inline void find_maxima(
+    const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, int64_t base,
+    floating* values, int64_t* winners
+) noexcept nogil:
+    """Write each column's maximum, and unless `winners` is NULL its row, counted from `base`."""
+    cdef Py_ssize_t k, row, best = -1, step = job.row_step
+    cdef bint swapped = job.format.swapped, narrow = width < lane_count(rows)
+    cdef floating[MAX_LANES] spare_values
+    cdef int64_t[MAX_LANES] spare_winners
+    if not swapped and <const char*>(rows + count * step + GROUP) <= job.per_row_end:
+        if step == 1:
+            best = find_in_column(rows, count)
+        elif find_in_rows(
+            rows, count, step, width, base, &spare_values[0] if narrow else values,
+            &spare_winners[0] if narrow else winners
+        ):
+            for k in range(width if narrow else 0):
+                write_item(values + k, spare_values[k])
+                if winners != NULL:
+                    write_item(winners + k, spare_winners[k])
+            return
+    for k in range(width):
+        if k or best < 0:
+            best = 0
+            for row in range(1, count):
+                if beats(
+                    read_item(rows + row * step + k, swapped),
+                    read_item(rows + best * step + k, swapped),
+                ):
+                    best = row
+        write_item(values + k, read_item(rows + best * step + k, swapped))
+        if winners != NULL:
+            write_item(winners + k, <int64_t>(base + best))

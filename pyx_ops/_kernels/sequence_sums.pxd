@@ -1,0 +1,149 @@
+# The sum of some rows, in float64. Masked loads spare short sequences a branch on their length.
+
+from libc.string cimport memset
+
+from pyx_ops._kernels.lanes cimport (
+    Lanes,
+    Marks,
+    floating,
+    lane_count,
+    load,
+    load_doubles,
+    prefetch,
+    read_item,
+    splat,
+    store,
+    widen,
+)
+from pyx_ops._kernels.parallel cimport ceil_div
+from pyx_ops._kernels.sequence_job cimport GROUP, Job
+from pyx_ops._kernels.streams cimport NEAR_BYTES, Lookahead, look_ahead
+
+cdef enum:
+    FEW = 4  # rows at a time
+
+
+cdef inline void add_group(
+    const floating* items, Py_ssize_t count, int group, double* totals
+) noexcept nogil:
+    """Add item i of the first `count` to totals[i % 8], however wide a vector is."""
+    cdef Marks[double] places, stop
+    cdef Lanes[double] values
+    cdef int i, lanes = lane_count(totals)
+    places.number()
+    prefetch(<const char*>items + NEAR_BYTES)
+    for i in range(group // lanes):
+        stop.fill(count - i * lanes)
+        values = load_doubles(items + i * lanes).only(places.below(stop))
+        store(totals + i * lanes % 8, load(totals + i * lanes % 8) + values)
+
+
+cdef inline double folded(double* totals, bint both_halves) noexcept nogil:
+    cdef int i
+    for i in range(4 if both_halves else 0):
+        totals[i] += totals[i + 4]
+    return (totals[0] + totals[2]) + (totals[1] + totals[3])
+
+
+cdef inline double sum_column(
+    const floating* rows, Py_ssize_t count, bint mostly_few
+) noexcept nogil:
+    cdef double[8] totals = [0, 0, 0, 0, 0, 0, 0, 0]
+    if mostly_few and count <= FEW:
+        add_group(rows, count, FEW, totals)
+        return folded(totals, False)
+    while count > GROUP:
+        add_group(rows, GROUP, GROUP, totals)
+        rows, count = rows + GROUP, count - GROUP
+    add_group(rows, count, GROUP, totals)
+    return folded(totals, True)
+
+
+cdef inline void add_columns(
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, int columns, double* totals
+) noexcept nogil:
+    cdef Lanes[double] sums[GROUP]
+    cdef Lanes[double] values
+    cdef Marks[double] place, stop
+    cdef int i, row, lanes = lane_count(totals)
+    cdef int vectors = ceil_div(columns, lanes), few = FEW if columns == 4 else 1
+    for i in range(vectors):
+        sums[i] = splat(<double>0)
+    while count > 0:
+        prefetch(<const char*>rows + NEAR_BYTES)
+        stop.fill(count)
+        for row in range(few):
+            place.fill(row)
+            for i in range(vectors):
+                values = load_doubles(rows + row * step + i * lanes)
+                sums[i] = sums[i] + (values.only(place.below(stop)) if few > 1 else values)
+        rows, count = rows + few * step, count - few
+    for i in range(vectors):
+        store(totals + i * lanes, sums[i])
+
+
+cdef inline void add_wide(
+    const floating* rows, int count, Py_ssize_t step, Py_ssize_t width, double* totals, bint begins
+) noexcept nogil:
+    cdef Py_ssize_t group, at
+    cdef int i, row, lanes = lane_count(totals)
+    cdef Lookahead ahead = look_ahead(count, width, step, GROUP, sizeof(floating))
+    cdef const char* coming
+    cdef Lanes[double] total
+    for group in range(ceil_div(width, GROUP)):
+        coming = <const char*>rows + ahead.distance + group * GROUP * ahead.per_column
+        for row in range(count):
+            prefetch(coming + row * ahead.per_row)
+        for i in range(GROUP // lanes):
+            at = group * GROUP + i * lanes
+            total = splat(<double>0) if begins else load(totals + at)
+            for row in range(count):
+                total = total + load_doubles(rows + row * step + at)
+            store(totals + at, total)
+
+
+cdef inline Py_ssize_t last_safe_row(const Job* job, const floating* rows) noexcept nogil:
+    """`add_rows` reads a little further than its rows, which must end here at the latest."""
+    if job.format.swapped:
+        return -1
+    return (<const floating*>job.per_row_end - rows - GROUP) // job.row_step - FEW
+
+
+cdef inline void add_rows(
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, int columns,
+    bint mostly_few, double* totals
+) noexcept nogil:
+    """`columns` is the width rounded up to whole vectors, or 0 if it is large.
+
+    Rows add in order, unless there is a single column. `totals` must have a GROUP to spare.
+    """
+    cdef Py_ssize_t row
+    if columns == 1 and step == 1:
+        totals[0] = sum_column(rows, count, mostly_few)
+    elif columns == 1 or not (columns or count):
+        add_carefully(rows, count, step, width, columns, False, totals)
+    elif columns:
+        add_columns(rows, count, step, columns, totals)
+    else:
+        for row in range(count // FEW):
+            add_wide(rows + row * FEW * step, FEW, step, width, totals, not row)
+        for row in range(count - count % FEW, count):
+            add_wide(rows + row * step, 1, step, width, totals, not row)
+
+
+cdef inline void add_carefully(
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, int columns,
+    bint swapped, double* totals
+) noexcept nogil:
+    """As `add_rows`, an item at a time."""
+    cdef double[8] column = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Py_ssize_t row, i
+    if columns == 1:
+        for row in range(count):
+            column[row & 7] += widen(read_item(rows + row * step, swapped))
+        totals[0] = folded(column, True)
+        return
+    memset(totals, 0, width * sizeof(double))
+    for row in range(count):
+        for i in range(width):
+            totals[i] += widen(read_item(rows + row * step + i, swapped))
