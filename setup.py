@@ -12,7 +12,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
 # The slowest to compile come first, so that parallel jobs finish together.
-FAMILIES = ["pool", "pool_lines", "resize", "unpool", "sequence", "vote", "crop", "nearest"]
+FAMILIES = "pool pool_lines sequence resize unpool vote pool_planes crop nearest".split()  # noqa: SIM905
 PLUMBING = ["_cache", "_shortcuts", "_kernels.allocate", "_kernels.machine", "_kernels.parallel"]
 
 # machine.pyx tests the CPU for exactly these features.

@@ -23,7 +23,7 @@ class _Prepared(NamedTuple):
     values: Layout
     indices: Layout | None
     in_place: bool
-    kernel: "_kernels.pool.Pool | _kernels.pool_lines.PoolLines | None"
+    kernel: Any  # None if the result is empty or subdivided
     subdivided: PoolPlan | None
 
     @property
@@ -43,6 +43,14 @@ def _subdivided(plan: PoolPlan, source: Layout, method: pool_methods.Method) -> 
     return None
 
 
+def _kernel(method: pool_methods.Method, dtype: DType) -> Any:
+    if isinstance(method, pool_methods.Blocks):
+        return _kernels.pool.Pool(*method, dtype)
+    if isinstance(method, pool_methods.Lines):
+        return _kernels.pool_lines.PoolLines(method, dtype)
+    return _kernels.pool_planes.PoolPlanes(method, dtype)
+
+
 @cached
 def prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prepared:
     values = layout.like(shape, strides, dtype.itemsize, plan.shape, plan.dtype)
@@ -58,10 +66,7 @@ def prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prep
     method = (in_place or pool_methods.methods(plan, layout.dense(shape, dtype, values.order)))[0]
     if subdivided := _subdivided(plan, source, method):
         return _Prepared(values, indices, True, None, subdivided)
-    if isinstance(method, pool_methods.Blocks):
-        return _Prepared(values, indices, bool(in_place), _kernels.pool.Pool(*method, dtype), None)
-    kernel = _kernels.pool_lines.PoolLines(method, dtype)
-    return _Prepared(values, indices, bool(in_place), kernel, None)
+    return _Prepared(values, indices, bool(in_place), _kernel(method, dtype), None)
 
 
 def _join(pieces: Array, places: Array, values: Array, indices: Array | None) -> None:

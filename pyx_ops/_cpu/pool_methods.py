@@ -8,7 +8,9 @@ from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout, joined
 from pyx_ops._plans.pool import MAX_POOLED_AXES, PoolPlan, Windows
 
-TASK_ITEMS = 1 << 16
+TASK_ITEMS = 1 << 15
+GATHERED_ITEMS = 1 << 12  # in a task
+MAX_LANES = 8
 LINE_COLUMNS = 1 << 11  # of a piece, unless its windows need more
 MAX_COLUMNS = 1 << 16
 MAX_DIMS = 8  # as in pool_windows.pxd
@@ -127,7 +129,36 @@ class Lines(NamedTuple):
         return line / (self.piece_pixels * self.channels) + emit + laying_out
 
 
-Method = Blocks | Lines
+class Planes(NamedTuple):
+    """Each lane takes a plane of its own: one position on the outermost dim, which is plain."""
+
+    dims: list[Dim]  # of a plane
+    pooled: list[int]
+    count: int
+    step: int
+
+    @property
+    def outputs(self) -> int:
+        return prod(dim.windows.size for dim in self.dims)
+
+    @property
+    def least_task(self) -> int:
+        return prod(dim.taps for dim in self.dims) * MAX_LANES
+
+    @property
+    def task(self) -> tuple[int, int]:
+        """Its planes, and its outputs in each."""
+        vectors = max(GATHERED_ITEMS // self.least_task, 1)
+        return MAX_LANES * max(vectors // self.outputs, 1), min(vectors, self.outputs)
+
+    def cost(self, lanes: int, indexed: bool) -> float:
+        taps, planes = self.least_task / MAX_LANES, min(self.task[0], self.count)
+        runs = taps / self.dims[self.pooled[-1]].taps
+        vector = (2 + 0.7 * lanes) * taps + 4 * runs + 15 + lanes * (1 + indexed)
+        return (vector * ceil(planes / lanes) + 30) / planes
+
+
+Method = Blocks | Lines | Planes
 
 
 def _blocks(plan: PoolPlan, source: Layout) -> Blocks | None:
@@ -179,6 +210,15 @@ def _lines(given: Blocks) -> Iterator[Lines]:
             yield Lines(dims, last._replace(windows=Windows.adaptive(fold, 1)), channels, fold)
 
 
+def _planes(given: Blocks) -> Iterator[Planes]:
+    dims, pooled, channels = given
+    first = next(n for n, dim in enumerate(dims) if n not in pooled or dim.index_step)
+    (count, *_), step, _ = dims[first]
+    if first not in pooled and step * MAX_LANES < 2**31:
+        inner = [*dims[:first], *dims[first + 1 :], *[Dim.plain(channels, 1)] * (channels > 1)]
+        yield Planes(inner, [n - (n > first) for n in pooled], count, step)
+
+
 def methods(plan: PoolPlan, source: Layout) -> list[Method]:
     """Those that can do a pooling in place, from the quickest. A dense source has at least one."""
     if (first := _blocks(plan, source)) is None:
@@ -186,5 +226,6 @@ def methods(plan: PoolPlan, source: Layout) -> list[Method]:
     found: list[Method] = [first]
     if prod(plan.lengths) < 2**31:
         found += _lines(first)
+        found += _planes(first) if source.dtype.isnative else ()
     lanes, indexed = 32 // max(source.dtype.itemsize, 4), plan.index_dtype is not None
     return sorted(found, key=lambda method: method.cost(lanes, indexed))

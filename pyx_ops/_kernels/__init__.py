@@ -27,13 +27,29 @@ def _chosen_level() -> str:
 
 LEVEL = _chosen_level()
 
-FAMILIES = ("crop", "nearest", "pool", "pool_lines", "resize", "sequence", "unpool", "vote")
-
 if TYPE_CHECKING:
-    from pyx_ops._kernels import crop, nearest, pool, pool_lines, resize, sequence, unpool, vote
-else:
-    crop, nearest, pool, pool_lines, resize, sequence, unpool, vote = (
-        import_module(f"{__name__}.{family}_{LEVEL}") for family in FAMILIES
+    from pyx_ops._kernels import (
+        crop,
+        nearest,
+        pool,
+        pool_lines,
+        pool_planes,
+        resize,
+        sequence,
+        unpool,
+        vote,
     )
 
-__all__ = ["crop", "nearest", "pool", "pool_lines", "resize", "sequence", "unpool", "vote"]
+__all__ = [
+    "crop",
+    "nearest",
+    "pool",
+    "pool_lines",
+    "pool_planes",
+    "resize",
+    "sequence",
+    "unpool",
+    "vote",
+]
+
+globals().update({family: import_module(f"{__name__}.{family}_{LEVEL}") for family in __all__})

@@ -22,6 +22,13 @@ cdef inline void merge(
     best, winner = best.where(takes, value), winner.where(takes, mark)
 
 
+cdef inline void merge_later_or_nan(
+    Lanes[item]& best, Marks[item]& winner, Lanes[item] value, Marks[item] mark
+) noexcept nogil:
+    cdef Marks[item] takes = value.above(best) | value.is_nan().without(best.is_nan())
+    best, winner = best.where(takes, value), winner.where(takes, mark)
+
+
 cdef inline void merge_later(
     Lanes[item]& best, Marks[item]& winner, Lanes[item] value, Marks[item] mark
 ) noexcept nogil:

@@ -16,34 +16,37 @@ from libc.stdint cimport (
     uint32_t,
     uint64_t,
 )
-from libc.string cimport memcpy
 
-from pyx_ops._kernels.convert cimport FLOAT64, Format, end_of, format_of
+from pyx_ops._kernels.convert cimport FLOAT64, format_of
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
     VECTOR_BYTES,
-    Lanes,
-    Marks,
-    gather,
     half,
     item,
     lane_count,
-    load,
-    load_evens,
-    lowest,
-    prefetch_range,
     read_item,
-    reorder,
-    splat,
-    store,
     write_item,
 )
 from pyx_ops._kernels.maxima cimport beats
 from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.pool_blocks cimport pool_carefully, pool_plain
+from pyx_ops._kernels.pool_job cimport (
+    ADJACENT,
+    ALTERNATE,
+    MAX_MARK,
+    SCATTERED,
+    Ahead,
+    Job,
+    Row,
+    RowFunction,
+    Spacing,
+    Tap,
+)
 from pyx_ops._kernels.pool_windows cimport (
     MAX_POOL_DIMS,
     Dim,
     Span,
+    arrays_of,
     dim_of,
     enter_row,
     next_row,
@@ -54,56 +57,8 @@ cnp.import_array()
 
 cdef enum:
     MAX_TAPS = 1 << 16
-    MAX_MARK = 1 << 30  # lanes count in int32
     PREFETCH_BYTES = 2048
     MAX_BLOCK_BYTES = 1024
-
-cdef enum Spacing:  # of the items that one vector loads
-    ADJACENT, ALTERNATE, SCATTERED
-
-cdef struct Tap:  # relative to a window's first tap
-    Py_ssize_t offset
-    int32_t index
-    int32_t shift  # along the row's axis
-
-# Rows are fetched in the order of memory, not of their use: only that runs at the memory's speed.
-cdef struct Ahead:  # in bytes
-    Py_ssize_t distance, per_output, per_block
-    Py_ssize_t planes, plane_step  # those of a window that the last one lacked
-
-cdef struct Job
-
-cdef struct Row:
-    Span spans[MAX_POOL_DIMS]
-    const char* source  # at the first real tap of the outer axes
-    Py_ssize_t index  # of that tap
-    Py_ssize_t position  # of the row in the result, in items
-    Py_ssize_t start, stop  # the pixels to do
-    Tap* taps
-    Py_ssize_t tap_count
-
-ctypedef void (*RowFunction)(const Job* job, const Row* row, char* values) noexcept nogil
-
-cdef struct Job:
-    Dim dims[MAX_POOL_DIMS]  # in memory order; the last is the row's axis
-    int ndim
-    int pooled[3]  # the dims of the pooled axes, in logical order
-    Py_ssize_t channels
-    Format format
-    RowFunction pool_row
-    Ahead ahead
-    bint vectorised
-    int pixels, filled  # in one vector: whole pixels, and lanes in use
-    int32_t lane_offsets[MAX_LANES]
-    int32_t lane_shifts[MAX_LANES]
-    int32_t lane_indices[MAX_LANES]
-    Py_ssize_t rows, rows_per_task
-    Py_ssize_t pieces, piece_pixels  # a long row is cut up, and its last piece takes the rest
-    const char* source
-    const char* source_end
-    char* values
-    char* indices
-    int index_size  # 0 without indices
 
 
 cdef void pool_pixel(
@@ -139,130 +94,55 @@ cdef void pool_pixel(
         position = row.position + j * job.channels + channel
         write_item(values + position, best)
         best_index += row.index + along.first * job.dims[last].index_step
-        if job.index_size == 4:
-            write_item(<int32_t*>job.indices + position, <int32_t>best_index)
-        elif job.index_size == 8:
-            write_item(<int64_t*>job.indices + position, <int64_t>best_index)
-
-
-cdef inline Lanes[item] load_tap(
-    const item* source, Spacing spacing, const int32_t* offsets, bint swapped
-) noexcept nogil:
-    if spacing == ADJACENT:
-        return load(source)
-    if spacing == ALTERNATE:
-        return load_evens(source)
-    return gather(source, offsets, swapped)
+        if job.arrays.index_size == 4:
+            write_item(<int32_t*>job.arrays.indices + position, <int32_t>best_index)
+        elif job.arrays.index_size == 8:
+            write_item(<int64_t*>job.arrays.indices + position, <int64_t>best_index)
 
 
 cdef inline void pool_blocks(
     const Job* job, const Row* row, item* values, Spacing spacing, bint with_indices
 ) noexcept nogil:
     """A row in blocks of one vector: whole pixels, or part of one pixel's channels."""
-    cdef Dim dim = job.dims[job.ndim - 1]
-    cdef const Tap* taps = row.taps
-    cdef Py_ssize_t tap, tap_count = row.tap_count, channels = job.channels
-    cdef int pixel, lanes = lane_count(values), index_size = job.index_size
-    cdef int pixels = job.pixels, filled = job.filled
-    cdef bint swapped = spacing == SCATTERED and job.format.swapped
-    cdef const int32_t* offsets = &job.lane_offsets[0]
-    cdef Lanes[item] value, best, probe
-    cdef Marks[item] shifts, lane_indices, winner, mark, takes, low, high
-    cdef item spare_values[MAX_LANES]
-    cdef int64_t spare_indices[MAX_LANES]
-    shifts.load(job.lane_shifts)
-    lane_indices.load(job.lane_indices)
-    if spacing == ALTERNATE:
-        shifts = reorder(shifts)
-
-    cdef Py_ssize_t loaded = offsets[lanes - 1] + 1 if spacing == SCATTERED else lanes << spacing
-    cdef Py_ssize_t last_tap = taps[tap_count - 1].offset
-    cdef const item* first_safe = <const item*>job.source
-    cdef const item* last_safe = <const item*>job.source_end - last_tap - loaded
-    cdef Py_ssize_t last_inside = (
-        dim.length - 1 - (pixels - 1) * dim.stride - (dim.kernel - 1) * dim.dilation
-    )
+    cdef const Dim* dim = &job.dims[job.ndim - 1]
+    cdef Py_ssize_t channels = job.channels, lanes = lane_count(values), pixels = job.pixels
+    cdef Py_ssize_t loaded = lanes << spacing
+    if spacing == SCATTERED:
+        loaded = job.lane_offsets[lanes - 1] + 1
     cdef Py_ssize_t last_pixel = row.stop - pixels, last_channel = max(channels - lanes, 0)
-    cdef Py_ssize_t start, channel, position, index, j = row.start
-    cdef const item* source
-    cdef const char* coming
-    cdef Ahead ahead = job.ahead
-    cdef char* indices
-    cdef bint careful, partial
+    cdef const item* first = <const item*>row.source
+    # Where a block may start, in items from the first.
+    cdef Py_ssize_t lowest_safe = <const item*>job.arrays.source - first
+    cdef Py_ssize_t highest_safe = <const item*>job.arrays.source_end - first - (
+        row.taps[row.tap_count - 1].offset + loaded + last_channel
+    )
+    # The last pixel at which a block needs no care.
+    cdef Py_ssize_t last_plain = min(job.last_inside, row.stop - job.stored_pixels)
+    if highest_safe < (last_plain * dim.stride - dim.before) * channels:
+        last_plain = (highest_safe // channels + dim.before) // dim.stride
+    cdef Py_ssize_t start, pixel, channel = 0, j = row.start
     while True:
         start = j * dim.stride - dim.before
-        channel = 0
-        while True:
-            source = <const item*>row.source + start * channels + channel
-            if source < first_safe or source + last_channel - channel > last_safe:
-                for pixel in range(pixels):
-                    pool_pixel(job, row, j + pixel, values)
-                break
-
-            coming = row.source + ahead.distance + (j * channels + channel) * ahead.per_output
-            for _ in range(ahead.planes):
-                prefetch_range(coming, ahead.per_block)
-                coming -= ahead.plane_step
-            careful = start < 0 or start > last_inside
-            if not careful:
-                best = probe = load_tap(source, spacing, offsets, swapped)
-                winner.fill(0)
-                for tap in range(1, tap_count):
-                    value = load_tap(source + taps[tap].offset, spacing, offsets, swapped)
-                    if with_indices:
-                        mark.fill(taps[tap].index)
-                        winner = winner.where(value.above(best), mark)
-                    best = best.maximum(value)
-                    if item is half or item is float or item is double:
-                        probe = probe + value  # NaN if any tap is
-                careful = probe.is_nan().any()
-            if careful:
-                # Last tap first, so that the first of equals or of NaNs is taken last.
-                low.fill(max(-start, 0) - 1)
-                high.fill(min(dim.length - start, <Py_ssize_t>MAX_MARK))
-                best = splat(lowest(values))
-                winner.fill(0)
-                for tap in range(tap_count - 1, -1, -1):
-                    value = load_tap(source + taps[tap].offset, spacing, offsets, swapped)
-                    mark.fill(taps[tap].shift)
-                    mark = mark + shifts
-                    takes = (value.at_least(best) | value.is_nan()) & (
-                        low.below(mark) & mark.below(high)
-                    )
-                    best = best.where(takes, value)
-                    if with_indices:
-                        mark.fill(taps[tap].index)
-                        winner = winner.where(takes, mark)
-            if spacing == ALTERNATE:
-                best, winner = reorder(best), reorder(winner)
-
-            # Unfilled lanes may spill into pixels that a later block writes, but no further.
-            position = row.position + j * channels + channel
-            partial = filled < lanes and (row.stop - j) * channels < lanes
-            store(&spare_values[0] if partial else values + position, best)
-            if with_indices:
-                winner, index = winner + lane_indices, row.index + start * dim.index_step
-                indices = <char*>spare_indices if partial else job.indices + position * index_size
-                if index_size == 4:
-                    winner.store(<int32_t*>indices, index)
-                else:
-                    winner.store(<int64_t*>indices, index)
-            if partial:
-                memcpy(values + position, spare_values, filled * sizeof(item))
-                if with_indices:
-                    memcpy(job.indices + position * index_size, spare_indices, filled * index_size)
-            if channel == last_channel:
-                break
+        if not lowest_safe <= start * channels <= highest_safe:
+            for pixel in range(pixels):
+                pool_pixel(job, row, j + pixel, values)
+            channel = last_channel
+        elif start < 0 or j > last_plain or not pool_plain(
+            job, row, values, &j, &channel, last_plain, spacing, with_indices
+        ):
+            pool_carefully(job, row, values, j, channel, spacing, with_indices)
+        if channel < last_channel:
             channel = min(channel + lanes, last_channel)
-        if j == last_pixel:
+        elif j == last_pixel:
             return
-        j = min(j + pixels, last_pixel)
+        else:
+            j, channel = min(j + pixels, last_pixel), 0
 
 
 cdef inline void pool_spaced(
     const Job* job, const Row* row, item* values, Spacing spacing
 ) noexcept nogil:
-    if job.index_size:
+    if job.arrays.index_size:
         pool_blocks(job, row, values, spacing, True)
     else:
         pool_blocks(job, row, values, spacing, False)
@@ -333,9 +213,9 @@ cdef Py_ssize_t pool_task(const void* given, Py_ssize_t number, char* scratch) n
         for dim in range(last):
             offset += row.spans[dim].first * job.dims[dim].step
             row.index += row.spans[dim].first * job.dims[dim].index_step
-        row.source = job.source + offset * job.format.size
+        row.source = job.arrays.source + offset * job.format.size
         row.position = number * size * job.channels
-        job.pool_row(job, &row, job.values)
+        job.pool_row(job, &row, job.arrays.values)
         reshaped = next_row(job.dims, last, place, row.spans)
     return 0
 
@@ -355,9 +235,9 @@ cdef class Pool:
         # Python integers, which cannot overflow: a window may be far larger than the array.
         taps, furthest_index, pixel_items = 1, 0, int(channels)
         for number, numbers in enumerate(dims):
-            (length, size, kernel, stride, _, dilation, parts), _, index_step = numbers
+            (length, size, kernel, stride, before, dilation, parts), _, index_step = numbers
             job.dims[number] = dim_of(numbers)
-            real_taps = min(kernel, (length - 1) // dilation + 1)
+            real_taps = numbers.taps
             pixel_items *= real_taps
             if number + 1 < job.ndim:
                 job.rows *= size
@@ -377,6 +257,8 @@ cdef class Pool:
         )
         if job.vectorised:
             self.scratch_bytes = taps * kernel * sizeof(Tap)
+            job.stored_pixels = ceil_div(lanes, channels)
+            job.last_inside = (length - 1 - reach + before) // stride
             for lane in range(lanes):
                 pixel, channel = divmod(min(lane, job.filled - 1), channels)
                 job.lane_offsets[lane] = pixel * stride * channels + channel
@@ -403,8 +285,5 @@ cdef class Pool:
 
     def run(self, cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices=None):
         cdef Job job = self.job
-        job.source, job.values = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(values)
-        job.source_end = end_of(source)
-        if indices is not None:
-            job.indices, job.index_size = cnp.PyArray_BYTES(indices), cnp.PyArray_ITEMSIZE(indices)
+        job.arrays = arrays_of(source, values, indices)
         run_tasks(pool_task, &job, self.tasks, self.scratch_bytes)

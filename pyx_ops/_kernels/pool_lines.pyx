@@ -22,7 +22,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from pyx_ops._kernels.convert cimport FLOAT64, Format, end_of, format_of
+from pyx_ops._kernels.convert cimport FLOAT64, Format, format_of
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
     Lanes,
@@ -41,8 +41,10 @@ from pyx_ops._kernels.maxima cimport merge, merge_later
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.pool_windows cimport (
     MAX_POOL_DIMS,
+    Arrays,
     Dim,
     Span,
+    arrays_of,
     dim_of,
     enter_row,
     next_row,
@@ -87,11 +89,7 @@ cdef struct Job:
     const int32_t* column_marks  # each real column's index, counted from the first
     Format format
     Typed typed
-    const char* source
-    const char* source_end
-    char* values
-    char* indices
-    int index_size  # 0 without indices
+    Arrays arrays
 
 
 cdef void sweep_carefully(
@@ -124,7 +122,8 @@ cdef inline void sweep(
     cdef const char* coming
     cdef bint floats = item is half or item is float or item is double
     cdef bint unsafe = batch.job.format.swapped or (
-        real < lanes and <const char*>(source + taps.last_step + lanes) > batch.job.source_end
+        real < lanes
+        and <const char*>(source + taps.last_step + lanes) > batch.job.arrays.source_end
     )
     cdef char* values = batch.values
     cdef char* marks = batch.marks
@@ -233,7 +232,7 @@ cdef inline void finish_as(
     cdef const Job* job = batch.job
     cdef char* values = batch.values
     cdef char* marks = batch.marks
-    cdef Py_ssize_t i, shift, reach = 1, lanes = lane_count(result), size = job.index_size
+    cdef Py_ssize_t i, shift, reach = 1, lanes = lane_count(result), size = job.arrays.index_size
     cdef Py_ssize_t columns = batch.lines * batch.pitch, outputs = batch.lines * batch.outputs
     cdef bint uneven = job.along.parts > 1
     cdef const int32_t* firsts = batch.firsts
@@ -274,7 +273,7 @@ cdef inline void finish_as(
                 merge[item](best, winner, value, mark)
         store(result + position + i if outputs >= lanes else &spare_values[0], best)
         if not bare and size:
-            indices = job.indices + (position + i) * size
+            indices = job.arrays.indices + (position + i) * size
             if outputs < lanes:
                 indices = <char*>spare_indices
             if size == 4:
@@ -287,7 +286,7 @@ cdef inline void finish_as(
     if outputs < lanes:
         memcpy(result + position, spare_values, outputs * sizeof(item))
         if size:
-            memcpy(job.indices + position * size, spare_indices, outputs * size)
+            memcpy(job.arrays.indices + position * size, spare_indices, outputs * size)
 
 
 cdef void finish(const Batch* batch, item* result, Py_ssize_t position) noexcept nogil:
@@ -375,7 +374,8 @@ cdef Py_ssize_t lines_task(const void* given, Py_ssize_t number, char* scratch) 
     cdef bint reshaped = True
     cdef int dim
     cdef Batch batch
-    batch.job, batch.lines, batch.bare, batch.spoilt = job, 0, not job.index_size, False
+    batch.job, batch.lines, batch.spoilt = job, 0, False
+    batch.bare = not job.arrays.index_size
     batch.values, batch.marks = scratch, scratch + 8 * job.columns
     batch.firsts = <int32_t*>(scratch + 16 * job.columns)
     batch.lasts = batch.firsts + job.outputs
@@ -390,7 +390,7 @@ cdef Py_ssize_t lines_task(const void* given, Py_ssize_t number, char* scratch) 
         for dim in range(job.ndim):
             offset += spans[dim].first * job.dims[dim].step
             index += spans[dim].first * job.dims[dim].index_step
-        job.typed.fill_line(&batch, job.source + offset * job.format.size, index, taps)
+        job.typed.fill_line(&batch, job.arrays.source + offset * job.format.size, index, taps)
         if batch.spoilt:
             row, batch.lines, batch.bare, batch.spoilt = row - batch.lines, 0, False, False
             enter_row(job.dims, job.ndim, row, place, spans)
@@ -399,7 +399,7 @@ cdef Py_ssize_t lines_task(const void* given, Py_ssize_t number, char* scratch) 
         row, batch.lines = row + 1, batch.lines + 1
         if batch.lines == lines or row == end:
             offset = (row - batch.lines) * job.along.size + start
-            job.typed.finish(&batch, job.values, offset * job.channels)
+            job.typed.finish(&batch, job.arrays.values, offset * job.channels)
             batch.lines = 0
         reshaped = next_row(job.dims, job.ndim, place, spans)
     return 0
@@ -432,9 +432,6 @@ cdef class PoolLines:
 
     def run(self, cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices=None):
         cdef Job job = self.job
-        job.source, job.values = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(values)
-        job.source_end = end_of(source)
-        if indices is not None:
-            job.indices, job.index_size = cnp.PyArray_BYTES(indices), cnp.PyArray_ITEMSIZE(indices)
+        job.arrays = arrays_of(source, values, indices)
         cdef Py_ssize_t tasks = ceil_div(job.rows, job.rows_per_task) * job.pieces
         run_tasks(lines_task, &job, tasks, 16 * job.columns + 8 * job.outputs)

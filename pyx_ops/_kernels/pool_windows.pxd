@@ -1,5 +1,8 @@
 # The windows of a pooling, as in _plans/pool.py, along the dims of an array.
 
+cimport numpy as cnp
+
+from pyx_ops._kernels.convert cimport end_of
 from pyx_ops._kernels.parallel cimport ceil_div
 
 cdef enum:
@@ -12,6 +15,23 @@ cdef struct Dim:
 
 cdef struct Span:  # of a window on one axis
     Py_ssize_t first, count
+
+cdef struct Arrays:
+    const char* source
+    const char* source_end
+    char* values
+    char* indices
+    int index_size  # 0 without indices
+
+
+cdef inline Arrays arrays_of(cnp.ndarray source, cnp.ndarray values, cnp.ndarray indices) noexcept:
+    cdef Arrays arrays = Arrays(
+        cnp.PyArray_BYTES(source), end_of(source), cnp.PyArray_BYTES(values), NULL, 0
+    )
+    if indices is not None:
+        arrays.indices = cnp.PyArray_BYTES(indices)
+        arrays.index_size = cnp.PyArray_ITEMSIZE(indices)
+    return arrays
 
 
 cdef inline Dim dim_of(numbers):

@@ -1,0 +1,167 @@
+# The loops over the taps of one vector of outputs.
+
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
+
+from pyx_ops._kernels.lanes cimport (
+    MAX_LANES,
+    Lanes,
+    Marks,
+    gather,
+    half,
+    item,
+    lane_count,
+    load,
+    load_evens,
+    lowest,
+    prefetch,
+    prefetch_range,
+    reorder,
+    splat,
+    store,
+    usually,
+)
+from pyx_ops._kernels.maxima cimport merge_later
+from pyx_ops._kernels.parallel cimport CACHE_LINE
+from pyx_ops._kernels.pool_job cimport (
+    ADJACENT,
+    ALTERNATE,
+    MAX_MARK,
+    Ahead,
+    Job,
+    Row,
+    Spacing,
+    Tap,
+)
+from pyx_ops._kernels.pool_windows cimport Dim
+
+
+cdef inline Lanes[item] load_tap(
+    const Job* job, const item* source, Spacing spacing
+) noexcept nogil:
+    if spacing == ADJACENT:
+        return load(source)
+    if spacing == ALTERNATE:
+        return load_evens(source)
+    return gather(source, &job.lane_offsets[0], job.format.swapped)
+
+
+cdef inline void store_block(
+    const Job* job, item* values, char* indices, Lanes[item] best, Marks[item] winner,
+    Py_ssize_t index, Spacing spacing, bint with_indices
+) noexcept nogil:
+    cdef Marks[item] lane_indices
+    if spacing == ALTERNATE:
+        best, winner = reorder(best), reorder(winner)
+    store(values, best)
+    if with_indices:
+        lane_indices.load(job.lane_indices)
+        winner = winner + lane_indices
+        if job.arrays.index_size == 4:
+            winner.store(<int32_t*>indices, index)
+        else:
+            winner.store(<int64_t*>indices, index)
+
+
+cdef inline void fetch(const char* coming, Ahead ahead) noexcept nogil:
+    if usually(ahead.planes == 1 and ahead.per_block <= 2 * CACHE_LINE):
+        prefetch(coming)
+        prefetch(coming + CACHE_LINE)
+        return
+    for _ in range(ahead.planes):
+        prefetch_range(coming, ahead.per_block)
+        coming -= ahead.plane_step
+
+
+cdef inline bint pool_plain(
+    const Job* job, const Row* row, item* values, Py_ssize_t* pixel, Py_ssize_t* channel,
+    Py_ssize_t last_plain, Spacing spacing, bint with_indices
+) noexcept nogil:
+    """Do blocks that meet no padding: along the row, or else along one pixel's channels.
+
+    Move `pixel` or `channel` to the last block tried, and return False if that may hold a NaN.
+    """
+    cdef const Dim* dim = &job.dims[job.ndim - 1]
+    cdef Py_ssize_t channels = job.channels, lanes = lane_count(values)
+    cdef bint deep = spacing != ALTERNATE and channels > lanes
+    cdef Py_ssize_t at = channel[0] if deep else pixel[0], step = lanes if deep else job.pixels
+    cdef Py_ssize_t last = channels - lanes if deep else last_plain
+    cdef Py_ssize_t start = pixel[0] * dim.stride - dim.before
+    cdef Py_ssize_t done = pixel[0] * channels + channel[0], position = row.position + done
+    cdef Py_ssize_t index = row.index + start * dim.index_step, index_size = job.arrays.index_size
+    cdef Py_ssize_t filled = job.filled, source_step = lanes if deep else filled * dim.stride
+    cdef Py_ssize_t index_step = 0 if deep else step * dim.stride * dim.index_step
+    cdef const item* source = <const item*>row.source + start * channels + channel[0]
+    cdef Ahead ahead = job.ahead
+    cdef const char* coming = row.source + ahead.distance + done * ahead.per_output
+    cdef char* indices = job.arrays.indices
+    cdef const Tap* taps = row.taps
+    cdef const Tap* end = taps + row.tap_count
+    cdef const Tap* tap
+    cdef Lanes[item] value, best, probe
+    cdef Marks[item] winner, mark
+    cdef bint clean
+    while True:
+        fetch(coming, ahead)
+        best = probe = load_tap(job, source, spacing)
+        winner.fill(0)
+        tap = taps + 1
+        while tap != end:
+            value = load_tap(job, source + tap.offset, spacing)
+            mark.fill(tap.index)
+            merge_later[item](best, winner, value, mark)
+            if item is half or item is float or item is double:
+                probe = probe + value  # NaN if any tap is
+            tap += 1
+        clean = not probe.is_nan().any()
+        store_block(
+            job, values + position, indices + position * index_size, best, winner, index, spacing,
+            with_indices
+        )
+        if not usually(clean and at + step <= last):
+            (channel if deep else pixel)[0] = at
+            return clean
+        at, source, position = at + step, source + source_step, position + filled
+        index, coming = index + index_step, coming + ahead.per_block
+
+
+cdef inline void pool_carefully(
+    const Job* job, const Row* row, item* values, Py_ssize_t j, Py_ssize_t channel,
+    Spacing spacing, bint with_indices
+) noexcept nogil:
+    """One block that meets padding or NaN, or that would spill past its row."""
+    cdef const Dim* dim = &job.dims[job.ndim - 1]
+    cdef Py_ssize_t tap, start = j * dim.stride - dim.before, done = j * job.channels + channel
+    cdef Py_ssize_t index_size = job.arrays.index_size
+    cdef const item* source = <const item*>row.source + start * job.channels + channel
+    cdef item* target = values + row.position + done
+    cdef char* indices = job.arrays.indices + (row.position + done) * index_size
+    cdef Lanes[item] value, best = splat(lowest(values))
+    cdef Marks[item] shifts, winner, mark, takes, low, high
+    cdef item[MAX_LANES] spare_values
+    cdef int64_t[MAX_LANES] spare_indices
+    fetch(row.source + job.ahead.distance + done * job.ahead.per_output, job.ahead)
+    shifts.load(job.lane_shifts)
+    if spacing == ALTERNATE:
+        shifts = reorder(shifts)
+    low.fill(max(-start, 0) - 1)
+    high.fill(min(dim.length - start, <Py_ssize_t>MAX_MARK))
+    winner.fill(0)
+    # Last tap first, so that the first of equals or of NaNs is taken last.
+    for tap in range(row.tap_count - 1, -1, -1):
+        value = load_tap(job, source + row.taps[tap].offset, spacing)
+        mark.fill(row.taps[tap].shift)
+        mark = mark + shifts
+        takes = (value.at_least(best) | value.is_nan()) & (low.below(mark) & mark.below(high))
+        mark.fill(row.taps[tap].index)
+        best, winner = best.where(takes, value), winner.where(takes, mark)
+    # Unfilled lanes may spill into pixels that a later block writes, but no further.
+    cdef bint partial = j + job.stored_pixels > row.stop
+    store_block(
+        job, &spare_values[0] if partial else target, <char*>spare_indices if partial else indices,
+        best, winner, row.index + start * dim.index_step, spacing, with_indices
+    )
+    if partial:
+        memcpy(target, spare_values, job.filled * sizeof(item))
+        if with_indices:
+            memcpy(indices, spare_indices, job.filled * index_size)

@@ -1,0 +1,6 @@
+from pyx_ops._cpu.pool_methods import Planes
+from pyx_ops._types import Array, DType
+
+class PoolPlanes:
+    def __init__(self, planes: Planes, dtype: DType) -> None: ...
+    def run(self, source: Array, values: Array, indices: Array | None = None) -> None: ...
