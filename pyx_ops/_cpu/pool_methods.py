@@ -57,11 +57,11 @@ class Blocks(NamedTuple):
         if filled == 1 or windows.parts > 1:
             return 5 * taps + 60 + 60 / windows.size
         adjacent = windows.stride == 1 or self.channels >= lanes
-        load = 1 if adjacent else 1.5 if windows.stride * self.channels == 2 else 6
+        load = 1 if adjacent else 1.5 if windows.stride * self.channels == 2 else 0.8 * lanes
         inside = max(windows.size - 2 * (lanes // self.channels + windows.before), 0) / windows.size
         masking = 3 * (1 - inside) if windows.before else 0
-        tap = load + 0.7 * indexed + masking + (load + 0.5) * (taps > 32)
-        return (taps * tap + 12) / filled + 60 / (windows.size * self.channels)
+        tap = load + 0.7 * indexed + masking + 1.5 * (taps > 32) + 2 * (taps > 100)
+        return (taps * tap + 3 + 4 * indexed) / filled + 60 / (windows.size * self.channels)
 
 
 class Lines(NamedTuple):
@@ -154,7 +154,7 @@ class Planes(NamedTuple):
     def cost(self, lanes: int, indexed: bool) -> float:
         taps, planes = self.least_task / MAX_LANES, min(self.task[0], self.count)
         runs = taps / self.dims[self.pooled[-1]].taps
-        vector = (2 + 0.7 * lanes) * taps + 4 * runs + 15 + lanes * (1 + indexed)
+        vector = (1.5 + 0.6 * lanes) * taps + 4 * runs + 15 + lanes * (1 + indexed)
         return (vector * ceil(planes / lanes) + 30) / planes
 
 

@@ -227,6 +227,12 @@ template <class T> INLINE bool store_rounded(T* to, const float* from) {
 
 // Lane k is from[offsets[k]].
 template <class T> INLINE Lanes<T> gather(const T* from, const int32_t* offsets, bool swapped) {
+#if defined(__AVX2__)
+    if constexpr (std::is_same_v<T, half>) {
+        auto bits = [&](int lane) { return read_item(from + offsets[lane], swapped).bits; };
+        return {_mm256_cvtph_ps(__m128i(from_lanes<Vector<uint16_t, 16>>(bits)))};
+    }
+#endif
     auto at = [&](int lane) { return widen(read_item(from + offsets[lane], swapped)); };
     return {from_lanes<Vector<Lane<T>>>(at)};
 }

@@ -27,6 +27,7 @@ from pyx_ops._kernels.pool_job cimport (
     ADJACENT,
     ALTERNATE,
     MAX_MARK,
+    SCATTERED,
     Ahead,
     Job,
     Row,
@@ -73,14 +74,10 @@ cdef inline void fetch(const char* coming, Ahead ahead) noexcept nogil:
         coming -= ahead.plane_step
 
 
-cdef inline bint pool_plain(
+cdef inline bint pool_run(
     const Job* job, const Row* row, item* values, Py_ssize_t* pixel, Py_ssize_t* channel,
-    Py_ssize_t last_plain, Spacing spacing, bint with_indices
+    Py_ssize_t last_plain, Spacing spacing, bint with_indices, Py_ssize_t tap_count
 ) noexcept nogil:
-    """Do blocks that meet no padding: along the row, or else along one pixel's channels.
-
-    Move `pixel` or `channel` to the last block tried, and return False if that may hold a NaN.
-    """
     cdef const Dim* dim = &job.dims[job.ndim - 1]
     cdef Py_ssize_t channels = job.channels, lanes = lane_count(values)
     cdef bint deep = spacing != ALTERNATE and channels > lanes
@@ -96,8 +93,7 @@ cdef inline bint pool_plain(
     cdef const char* coming = row.source + ahead.distance + done * ahead.per_output
     cdef char* indices = job.arrays.indices
     cdef const Tap* taps = row.taps
-    cdef const Tap* end = taps + row.tap_count
-    cdef const Tap* tap
+    cdef Py_ssize_t tap
     cdef Lanes[item] value, best, probe
     cdef Marks[item] winner, mark
     cdef bint clean
@@ -105,14 +101,12 @@ cdef inline bint pool_plain(
         fetch(coming, ahead)
         best = probe = load_tap(job, source, spacing)
         winner.fill(0)
-        tap = taps + 1
-        while tap != end:
-            value = load_tap(job, source + tap.offset, spacing)
-            mark.fill(tap.index)
+        for tap in range(1, tap_count):
+            value = load_tap(job, source + taps[tap].offset, spacing)
+            mark.fill(taps[tap].index)
             merge_later[item](best, winner, value, mark)
             if item is half or item is float or item is double:
                 probe = probe + value  # NaN if any tap is
-            tap += 1
         clean = not probe.is_nan().any()
         store_block(
             job, values + position, indices + position * index_size, best, winner, index, spacing,
@@ -123,6 +117,24 @@ cdef inline bint pool_plain(
             return clean
         at, source, position = at + step, source + source_step, position + filled
         index, coming = index + index_step, coming + ahead.per_block
+
+
+cdef inline bint pool_plain(
+    const Job* job, const Row* row, item* values, Py_ssize_t* pixel, Py_ssize_t* channel,
+    Py_ssize_t last, Spacing spacing, bint with_indices
+) noexcept nogil:
+    """Do blocks that meet no padding: up to pixel `last`, or else along one pixel's channels.
+
+    Move `pixel` or `channel` to the last block tried, and return False if that may hold a NaN.
+    """
+    if item is float and spacing != SCATTERED:  # the commonest windows unroll
+        if row.tap_count == 4:
+            return pool_run(job, row, values, pixel, channel, last, spacing, with_indices, 4)
+        if row.tap_count == 8:
+            return pool_run(job, row, values, pixel, channel, last, spacing, with_indices, 8)
+        if row.tap_count == 9:
+            return pool_run(job, row, values, pixel, channel, last, spacing, with_indices, 9)
+    return pool_run(job, row, values, pixel, channel, last, spacing, with_indices, row.tap_count)
 
 
 cdef inline void pool_carefully(
@@ -136,8 +148,8 @@ cdef inline void pool_carefully(
     cdef const item* source = <const item*>row.source + start * job.channels + channel
     cdef item* target = values + row.position + done
     cdef char* indices = job.arrays.indices + (row.position + done) * index_size
-    cdef Lanes[item] value, best = splat(lowest(values))
-    cdef Marks[item] shifts, winner, mark, takes, low, high
+    cdef Lanes[item] value, least = splat(lowest(values)), best = least, nan = least
+    cdef Marks[item] shifts, winner, nan_winner, mark, inside, takes, nans, low, high
     cdef item[MAX_LANES] spare_values
     cdef int64_t[MAX_LANES] spare_indices
     fetch(row.source + job.ahead.distance + done * job.ahead.per_output, job.ahead)
@@ -147,14 +159,23 @@ cdef inline void pool_carefully(
     low.fill(max(-start, 0) - 1)
     high.fill(min(dim.length - start, <Py_ssize_t>MAX_MARK))
     winner.fill(0)
-    # Last tap first, so that the first of equals or of NaNs is taken last.
+    nan_winner.fill(0)
+    # Last tap first, so that the first of equals is taken last. NaNs are kept apart until the
+    # end, so that each tap waits for only one operation of the one before.
     for tap in range(row.tap_count - 1, -1, -1):
         value = load_tap(job, source + row.taps[tap].offset, spacing)
         mark.fill(row.taps[tap].shift)
         mark = mark + shifts
-        takes = (value.at_least(best) | value.is_nan()) & (low.below(mark) & mark.below(high))
+        inside = low.below(mark) & mark.below(high)
+        takes, nans = inside & value.at_least(best), inside & value.is_nan()
         mark.fill(row.taps[tap].index)
-        best, winner = best.where(takes, value), winner.where(takes, mark)
+        winner = winner.where(takes, mark)
+        if item is half or item is float or item is double:
+            nan, nan_winner = nan.where(nans, value), nan_winner.where(nans, mark)
+            best = least.where(inside.without(nans), value).maximum(best)
+        else:
+            best = best.where(takes, value)
+    best, winner = best.where(nan.is_nan(), nan), winner.where(nan.is_nan(), nan_winner)
     # Unfilled lanes may spill into pixels that a later block writes, but no further.
     cdef bint partial = j + job.stored_pixels > row.stop
     store_block(
