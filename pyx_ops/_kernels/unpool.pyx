@@ -10,19 +10,32 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT64, Format, format_of, load_run, store_run
-from pyx_ops._kernels.lanes cimport prefetch, prefetch_range, read_item, real, write_item
+from pyx_ops._kernels.lanes cimport (
+    half,
+    prefetch,
+    prefetch_far,
+    prefetch_range,
+    read_item,
+    real,
+    to_half,
+    write_item,
+)
 from pyx_ops._kernels.parallel cimport CACHE_LINE, TASK_BYTES, ceil_div, run_tasks
 from pyx_ops._kernels.unpool_job cimport (
     ADD,
     CHECK,
     CHUNK,
+    CLEAR,
+    MOVE,
     PLACE,
+    ROUND,
     TAKE,
     Axis,
     Chunk,
     Dim,
     Job,
     Operation,
+    Phase,
     Slab,
     Split,
     locate,
@@ -33,6 +46,7 @@ cnp.import_array()
 cdef enum:
     BATCH = 8
     PREFETCH_BYTES = 2048
+    SPARSE = 32  # cells for each item
 
 cdef struct Bytes16:
     char bytes[16]
@@ -124,6 +138,25 @@ cdef inline Py_ssize_t add_items(
     return move_items(ADD, slab, offsets, low, pooled, 1, count)
 
 
+cdef void tend_scratch(
+    const Slab* slab, const int64_t* offsets, uint64_t low, Py_ssize_t count
+) noexcept nogil:
+    cdef float* sums = <float*>slab.full
+    cdef uint64_t cell
+    cdef Py_ssize_t i
+    for i in range(count):
+        cell = read_item(offsets + i, False) - low
+        if cell >= slab.width:
+            continue
+        if slab.job.operation == TAKE:
+            slab.unclaimed[cell] = -1
+            prefetch_far(slab.full + cell * slab.job.format.size)
+        elif slab.phase == CLEAR:
+            sums[cell] = 0
+        else:
+            write_item(slab.rounded + cell, to_half(sums[cell]))
+
+
 cdef void visit(
     Slab* slab, Py_ssize_t position, Py_ssize_t step, Py_ssize_t count, Py_ssize_t base
 ) noexcept nogil:
@@ -137,6 +170,9 @@ cdef void visit(
     prefetch_range(job.indices + ahead * job.index_format.size, count * job.index_format.size)
     prefetch_range(job.pooled + ahead * size, count * size)
     if offsets == NULL:
+        return
+    if slab.phase != MOVE:
+        tend_scratch(slab, offsets, low, count)
         return
     if job.operation == CHECK:
         for i in range(count):
@@ -190,6 +226,14 @@ cdef void walk(Slab* slab, int number, Py_ssize_t position, Py_ssize_t base) noe
                 visit(slab, position + j * dim.step + channel, 1, count, base + channel)
 
 
+cdef void walk_planes(Slab* slab, Phase phase, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    slab.phase = phase
+    if slab.job.chunk_planes > 1:
+        visit(slab, first * slab.job.pooled_plane, 1, count * slab.job.pooled_plane, 0)
+    else:
+        walk(slab, 0, first * slab.job.pooled_plane, 0)
+
+
 cdef inline Py_ssize_t first_window(const Split* split, Py_ssize_t start) noexcept nogil:
     return ceil_div(start * split.parts, split.stride)
 
@@ -217,7 +261,7 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
     slab.stop = stop * (job.dims[split.dim].count // split.size)
     slab.low = low * (job.full_plane // split.length)
     cdef Py_ssize_t count, width = (high - low) * (job.full_plane // split.length)
-    slab.coming, slab.pace = job.full, job.full_plane // job.pooled_plane * size
+    slab.pace = job.full_plane // job.pooled_plane * size
     slab.pace = slab.pace if slab.pace <= CACHE_LINE else 0  # beyond, most lines are not needed
     cdef Py_ssize_t lead = min(split.span, split.length) * (job.full_plane // split.length) * size
     lead += PREFETCH_BYTES
@@ -227,17 +271,20 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
         plane = first_plane + (planes - plane - count if job.operation == TAKE else plane)
         slab.width = count * width
         full = job.full + (plane * job.full_plane + slab.low) * size
-        slab.full = scratch if sums_in_scratch else full
-        if job.operation == TAKE:
+        slab.full, slab.rounded = scratch if sums_in_scratch else full, <half*>full
+        slab.coming = full + slab.width * size - lead
+        if job.sparse and (sums_in_scratch or job.operation == TAKE):
+            walk_planes(&slab, CLEAR, plane, count)
+        elif job.operation == TAKE:
             memset(slab.unclaimed, -1, slab.width)
-            slab.coming = full + slab.width * size - lead
-        elif job.operation != CHECK:
-            memset(slab.full, 0, slab.width * (sizeof(float) if sums_in_scratch else size))
-        if job.chunk_planes > 1:
-            visit(&slab, plane * job.pooled_plane, 1, count * job.pooled_plane, 0)
-        else:
-            walk(&slab, 0, plane * job.pooled_plane, 0)
-        if sums_in_scratch:
+        elif sums_in_scratch:
+            memset(scratch, 0, slab.width * sizeof(float))
+        if job.operation in (PLACE, ADD) and (job.sparse or not sums_in_scratch):
+            memset(full, 0, slab.width * size)
+        walk_planes(&slab, MOVE, plane, count)
+        if sums_in_scratch and job.sparse:
+            walk_planes(&slab, ROUND, plane, count)
+        elif sums_in_scratch:
             store_run(FLOAT16, <const float*>scratch, slab.width, full)
     return slab.handled
 
@@ -273,6 +320,7 @@ cdef class Unpool:
         dim, size, length, stride, parts, before, span, slab_length = split
         job.split = Split(dim, size, length, stride, parts, before, span, slab_length)
         job.planes, job.pooled_plane, job.full_plane = planes, pooled_plane, full_plane
+        job.sparse = full_plane >= SPARSE * pooled_plane
         job.slabs = ceil_div(length, slab_length)
         job.planes_per_task = max(TASK_BYTES // 4 // max(job.full_plane, job.pooled_plane), 1)
         job.tasks = ceil_div(job.planes, job.planes_per_task) * job.slabs

@@ -3,7 +3,7 @@
 from libc.stdint cimport int8_t, int64_t, uint32_t, uint64_t
 
 from pyx_ops._kernels.convert cimport INT64, Format, load_run
-from pyx_ops._kernels.lanes cimport read_item
+from pyx_ops._kernels.lanes cimport half, read_item
 
 cdef enum:
     MAX_DIMS = 6  # three pooled axes, and what lies inside each
@@ -15,6 +15,9 @@ ctypedef fused word:
 
 cdef enum Operation:
     CHECK, PLACE, ADD, TAKE
+
+cdef enum Phase:  # a sparse job walks before and after moving, to touch only the scratch it needs
+    CLEAR, MOVE, ROUND
 
 cdef struct Axis:  # a pooled one
     Py_ssize_t length, stride, before, span
@@ -42,6 +45,7 @@ cdef struct Job:
     Split split
     int decoded_axes  # if none, an index times `channels` is an offset
     bint index_is_offset
+    bint sparse
     bint narrow  # every position fits 31 bits
     uint64_t cells  # that an index can name
     Py_ssize_t channels
@@ -65,6 +69,8 @@ cdef struct Slab:
     const char* coming  # prefetched next when taking, and moved down by `pace` for each item
     Py_ssize_t pace
     Py_ssize_t handled
+    Phase phase
+    half* rounded  # where float16 sums go, while `full` is scratch
 
 
 cdef inline bint decode(
