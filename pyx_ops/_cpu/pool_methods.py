@@ -8,7 +8,7 @@ from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout, joined
 from pyx_ops._plans.pool import MAX_POOLED_AXES, PoolPlan, Windows
 
-TASK_ITEMS = 1 << 15
+TASK_ITEMS = 1 << 14, 1 << 17  # the least and the most
 GATHERED_ITEMS = 1 << 12  # in a task
 MAX_LANES = 8
 LINE_COLUMNS = 1 << 11  # of a piece, unless its windows need more
@@ -60,7 +60,7 @@ class Blocks(NamedTuple):
         load = 1 if adjacent else 1.5 if windows.stride * self.channels == 2 else 0.8 * lanes
         inside = max(windows.size - 2 * (lanes // self.channels + windows.before), 0) / windows.size
         masking = 3 * (1 - inside) if windows.before else 0
-        tap = load + 0.7 * indexed + masking + 1.5 * (taps > 32) + 2 * (taps > 100)
+        tap = load + 0.7 * indexed + masking + 2.5 * (taps > 32) + (taps > 100)
         return (taps * tap + 3 + 4 * indexed) / filled + 60 / (windows.size * self.channels)
 
 
@@ -114,7 +114,8 @@ class Lines(NamedTuple):
 
     @property
     def rows_per_task(self) -> int:
-        return max(TASK_ITEMS // self.least_task, 1)
+        least, most = TASK_ITEMS
+        return max(min(max(self.rows * self.least_task // 32, least), most) // self.least_task, 1)
 
     def cost(self, lanes: int, indexed: bool) -> float:
         windows, swept = self.along.windows, self.dims[self.tapped[-1]].taps

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_ITEM_BYTES, prefetch
-from pyx_ops._kernels.parallel cimport CACHE_LINE, TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks, task_bytes
 
 cnp.import_array()
 
@@ -221,7 +221,7 @@ cdef class Crop:
             job.items *= size
             job.has_gaps |= high - low < size
         job.item_size, job.fills_bytes = len(fill), len(set(fill)) == 1
-        job.task_items = TASK_BYTES // job.item_size
+        job.task_items = task_bytes(<double>job.items * job.item_size) // job.item_size
         fill *= FILL_BYTES // job.item_size
         memcpy(job.fill, <const char*>fill, len(fill))
         self.list_runs()

@@ -130,11 +130,11 @@ template <class T> struct Lanes {
     }
 };
 
-// Into the second-level cache, for what would not fit the first.
-INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
+// Into the second-level cache, which can wait for more lines at once than the first.
+INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 INLINE void prefetch_range(const char* from, int64_t bytes) {
-    for (int64_t done = 0; done < bytes; done += 64) __builtin_prefetch(from + done);
+    for (int64_t done = 0; done < bytes; done += 64) prefetch(from + done);
 }
 
 template <class T> INLINE int lane_count(const T*) { return LANES<T>; }

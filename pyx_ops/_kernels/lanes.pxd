@@ -25,9 +25,9 @@ cdef extern from "lanes.h" nogil:
     T lowest[T](const T*)
     T highest[T](const T*)
     int lowest_bit "__builtin_ctzll"(uint64_t bits)
-    void prefetch "__builtin_prefetch"(const void* address)
     bint usually(bint condition)
-    void prefetch_far(const void* address)
+    void prefetch(const void* address)
+    void prefetch_near "__builtin_prefetch"(const void* address)
     void prefetch_range(const char* start, Py_ssize_t bytes)
 
     enum:

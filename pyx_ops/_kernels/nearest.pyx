@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.string cimport memcpy
 
 from pyx_ops._kernels.lanes cimport MAX_DIMS
-from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.parallel cimport ceil_div, run_tasks, task_bytes
 
 cnp.import_array()
 
@@ -110,7 +110,7 @@ cdef class Nearest:
             if offsets is not None:
                 self.dims[number].offsets = <Py_ssize_t*>cnp.PyArray_DATA(<cnp.ndarray?>offsets)
                 self.nbytes += offsets.nbytes
-        job.task_items = ceil_div(TASK_BYTES, item_size)
+        job.task_items = ceil_div(task_bytes(<double>job.items * item_size), item_size)
 
     def run(self, cnp.ndarray source, cnp.ndarray result):
         cdef Job job = self.job

@@ -3,8 +3,6 @@ ctypedef Py_ssize_t (*Task)(const void* job, Py_ssize_t number, char* scratch) n
 
 cdef enum:
     CACHE_LINE = 64
-    # A task should move about this much: far more than it costs to start, and well within L2.
-    TASK_BYTES = 1 << 16
 
 cpdef int thread_count() noexcept
 cdef Py_ssize_t run_tasks(
@@ -14,3 +12,8 @@ cdef Py_ssize_t run_tasks(
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
     return count // step + (count % step > 0)
+
+
+cdef inline Py_ssize_t task_bytes(double job_bytes) noexcept nogil:
+    """What a task should move: enough to be worth starting, and still well within L2."""
+    return <Py_ssize_t>min(max(job_bytes / 32, 1 << 16), 1 << 18)

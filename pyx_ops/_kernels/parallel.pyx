@@ -31,8 +31,8 @@ cdef enum:
     # Waking a thread costs about as much as one task.
     MIN_TASKS_PER_THREAD = 2
 
-cdef struct Share:  # of the tasks
-    Py_ssize_t next, stop
+cdef struct Share:  # of the tasks: its owner takes them from the front, and helpers from the back
+    Py_ssize_t front, back, left
     char padding[CACHE_LINE]
 
 cdef struct Region:
@@ -102,10 +102,11 @@ cdef Py_ssize_t run_share(const Region* region, int own) noexcept nogil:
     cdef int turn
     for turn in range(region.threads):
         share = region.shares + (own + turn) % region.threads
-        while True:
-            number = __atomic_fetch_add(&share.next, 1, __ATOMIC_RELAXED)
-            if number >= share.stop:
-                break
+        while __atomic_fetch_add(&share.left, -1, __ATOMIC_RELAXED) > 0:
+            if turn:
+                number = __atomic_fetch_add(&share.back, -1, __ATOMIC_RELAXED)
+            else:
+                number, share.front = share.front, share.front + 1
             total += region.task(region.job, number, scratch)
     return total
 
@@ -114,10 +115,12 @@ cdef void* run_parallel(void* argument) noexcept nogil:
     cdef Region* region = <Region*>argument
     cdef Py_ssize_t each = region.tasks // region.threads, spare = region.tasks % region.threads
     cdef Py_ssize_t total = 0
+    cdef Share* share
     cdef int own
     for own in range(region.threads):
-        region.shares[own].next = own * each + min(own, spare)
-        region.shares[own].stop = region.shares[own].next + each + (own < spare)
+        share = region.shares + own
+        share.front, share.left = own * each + min(own, spare), each + (own < spare)
+        share.back = share.front + share.left - 1
     for own in prange(region.threads, schedule="static", num_threads=region.threads):
         total += run_share(region, own)
     region.total = total

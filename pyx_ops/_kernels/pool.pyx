@@ -28,7 +28,7 @@ from pyx_ops._kernels.lanes cimport (
     write_item,
 )
 from pyx_ops._kernels.maxima cimport beats
-from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.parallel cimport ceil_div, run_tasks, task_bytes
 from pyx_ops._kernels.pool_blocks cimport pool_carefully, pool_plain
 from pyx_ops._kernels.pool_job cimport (
     ADJACENT,
@@ -57,7 +57,7 @@ cnp.import_array()
 
 cdef enum:
     MAX_TAPS = 1 << 16
-    PREFETCH_BYTES = 2048
+    PREFETCH_BYTES = 4096
     MAX_BLOCK_BYTES = 1024
 
 
@@ -266,7 +266,8 @@ cdef class Pool:
                 job.lane_indices[lane] = pixel * stride * index_step
             self.aim(*dims[job.ndim - 3 :])
 
-        task_pixels = max(TASK_BYTES // (pixel_items * job.format.size), job.pixels)
+        pixel_bytes = pixel_items * job.format.size
+        task_pixels = max(task_bytes(pixel_bytes * size * job.rows) // pixel_bytes, job.pixels)
         job.piece_pixels, job.pieces = task_pixels, max(size // task_pixels, 1)
         job.rows_per_task = max(task_pixels // size, 1)
         self.tasks = ceil_div(job.rows, job.rows_per_task) * job.pieces

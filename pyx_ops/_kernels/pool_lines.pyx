@@ -33,7 +33,7 @@ from pyx_ops._kernels.lanes cimport (
     lane_count,
     load,
     lowest,
-    prefetch_far,
+    prefetch,
     splat,
     store,
 )
@@ -142,7 +142,7 @@ cdef inline void sweep(
         if not unsafe:
             run = source + column
             coming = <const char*>source + ahead.distance + column * ahead.per_column
-            prefetch_far(coming)
+            prefetch(coming)
             best = probe = load(source + column + taps.last_step)
             signs, winner, mark = signs.least_bits(best), last, first
             if taps.count > 1:
@@ -155,12 +155,12 @@ cdef inline void sweep(
                     run += taps.step
                     coming += ahead.per_row
                     mark = mark + step
-                    prefetch_far(coming)
+                    prefetch(coming)
                     value = load(run)
                     merge_later[item](best, winner, value, mark)
                     if floats:
                         probe, signs = probe + value, signs.least_bits(value)
-                prefetch_far(coming + ahead.per_row)
+                prefetch(coming + ahead.per_row)
                 merge_later[item](best, winner, held, last)
         if bare:
             spoilt = spoilt | probe.is_nan()

@@ -9,7 +9,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint64_t
 
 from pyx_ops._kernels.convert cimport end_of, format_of, load_run
-from pyx_ops._kernels.parallel cimport TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.parallel cimport ceil_div, run_tasks, task_bytes
 from pyx_ops._kernels.sequence_job cimport PART, STRIP, Job, Stretch, StretchFunction
 from pyx_ops._kernels.sequence_reduce cimport join_parts, reduce_stretch
 from pyx_ops._kernels.sequence_spread cimport repeat_stretch, route_stretch
@@ -147,7 +147,8 @@ cdef class Sequences:
             job.indices, job.index_format = cnp.PyArray_BYTES(indices), format_of(indices.descr)
         job.planes = cnp.PyArray_SIZE(per_sequence) // (job.sequences * job.width)
         job.strips = ceil_div(job.width, STRIP)
-        job.task_steps = TASK_BYTES // max(min(job.width, <Py_ssize_t>STRIP) * job.format.size, 4)
+        cdef Py_ssize_t step_bytes = max(min(job.width, <Py_ssize_t>STRIP) * job.format.size, 4)
+        job.task_steps = task_bytes(cnp.PyArray_NBYTES(per_row)) // step_bytes
         job.stretches = ceil_div(self.rows + job.sequences, job.task_steps)
         job.planes_per_task = max(job.task_steps // (self.rows + job.sequences), 1)
         cdef Py_ssize_t groups = ceil_div(job.planes, job.planes_per_task)

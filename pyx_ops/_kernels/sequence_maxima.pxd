@@ -11,7 +11,7 @@ from pyx_ops._kernels.lanes cimport (
     load,
     lowest,
     lowest_bit,
-    prefetch,
+    prefetch_near,
     read_item,
     splat,
     store,
@@ -33,7 +33,7 @@ cdef inline Py_ssize_t find_in_column(const floating* rows, Py_ssize_t count) no
     places.number()
     nans.fill(0)
     while done + GROUP < count:
-        prefetch(<const char*>(rows + done) + NEAR_BYTES)
+        prefetch_near(<const char*>(rows + done) + NEAR_BYTES)
         most = probe = load(rows + done)
         for i in range(1, GROUP // lanes):
             value = load(rows + done + i * lanes)
@@ -81,7 +81,7 @@ cdef inline bint find_in_rows(
                 winner.reload(held_marks, column)
             coming = <const char*>(rows + first * step) + ahead.distance + column * ahead.per_column
             for row in range(first, stop):
-                prefetch(coming)
+                prefetch_near(coming)
                 coming += ahead.per_row
                 value = load(rows + row * step + column)
                 mark.fill(row)

@@ -9,7 +9,7 @@ from pyx_ops._kernels.lanes cimport (
     lane_count,
     load,
     load_doubles,
-    prefetch,
+    prefetch_near,
     read_item,
     splat,
     store,
@@ -31,7 +31,7 @@ cdef inline void add_group(
     cdef Lanes[double] values
     cdef int i, lanes = lane_count(totals)
     places.number()
-    prefetch(<const char*>items + NEAR_BYTES)
+    prefetch_near(<const char*>items + NEAR_BYTES)
     for i in range(group // lanes):
         stop.fill(count - i * lanes)
         values = load_doubles(items + i * lanes).only(places.below(stop))
@@ -70,7 +70,7 @@ cdef inline void add_columns(
     for i in range(vectors):
         sums[i] = splat(<double>0)
     while count > 0:
-        prefetch(<const char*>rows + NEAR_BYTES)
+        prefetch_near(<const char*>rows + NEAR_BYTES)
         stop.fill(count)
         for row in range(few):
             place.fill(row)
@@ -93,7 +93,7 @@ cdef inline void add_wide(
     for group in range(ceil_div(width, GROUP)):
         coming = <const char*>rows + ahead.distance + group * GROUP * ahead.per_column
         for row in range(count):
-            prefetch(coming + row * ahead.per_row)
+            prefetch_near(coming + row * ahead.per_row)
         for i in range(GROUP // lanes):
             at = group * GROUP + i * lanes
             total = splat(<double>0) if begins else load(totals + at)

@@ -13,14 +13,13 @@ from pyx_ops._kernels.convert cimport FLOAT16, FLOAT64, Format, format_of, load_
 from pyx_ops._kernels.lanes cimport (
     half,
     prefetch,
-    prefetch_far,
     prefetch_range,
     read_item,
     real,
     to_half,
     write_item,
 )
-from pyx_ops._kernels.parallel cimport CACHE_LINE, TASK_BYTES, ceil_div, run_tasks
+from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks, task_bytes
 from pyx_ops._kernels.unpool_job cimport (
     ADD,
     CHECK,
@@ -150,7 +149,7 @@ cdef void tend_scratch(
             continue
         if slab.job.operation == TAKE:
             slab.unclaimed[cell] = -1
-            prefetch_far(slab.full + cell * slab.job.format.size)
+            prefetch(slab.full + cell * slab.job.format.size)
         elif slab.phase == CLEAR:
             sums[cell] = 0
         else:
@@ -322,7 +321,8 @@ cdef class Unpool:
         job.planes, job.pooled_plane, job.full_plane = planes, pooled_plane, full_plane
         job.sparse = full_plane >= SPARSE * pooled_plane
         job.slabs = ceil_div(length, slab_length)
-        job.planes_per_task = max(TASK_BYTES // 4 // max(job.full_plane, job.pooled_plane), 1)
+        plane_bytes = 4 * full_plane + 12 * pooled_plane
+        job.planes_per_task = max(task_bytes(planes * plane_bytes) // plane_bytes, 1)
         job.tasks = ceil_div(job.planes, job.planes_per_task) * job.slabs
         self.shape_chunk()
 
