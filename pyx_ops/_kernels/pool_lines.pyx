@@ -50,7 +50,7 @@ from pyx_ops._kernels.pool_windows cimport (
     next_row,
     padded_window,
 )
-from pyx_ops._kernels.streams cimport Lookahead, look_ahead
+from pyx_ops._kernels.streams cimport FAR_BYTES, NEAR_BYTES, Lookahead, look_ahead
 
 cnp.import_array()
 
@@ -69,6 +69,7 @@ cdef struct Batch:
     Py_ssize_t lines
     Py_ssize_t before, real, end, pitch  # the columns of a line: padding, source, padding, slack
     Py_ssize_t outputs  # of a line
+    Py_ssize_t lead  # the least bytes to prefetch ahead
     bint bare, spoilt
 
 cdef struct Taps:  # along one dim; the last of a folded window steps back to end with it
@@ -118,7 +119,7 @@ cdef inline void sweep(
     """Take up to GROUP runs of the source into the batch's next line."""
     cdef Py_ssize_t column = 0, lanes = lane_count(source), real = batch.real
     cdef Py_ssize_t start = batch.lines * batch.pitch + batch.before
-    cdef Lookahead ahead = look_ahead(taps.count, real, taps.step, lanes, sizeof(item))
+    cdef Lookahead ahead = look_ahead(taps.count, real, taps.step, lanes, sizeof(item), batch.lead)
     cdef const char* coming
     cdef bint floats = item is half or item is float or item is double
     cdef bint unsafe = batch.job.format.swapped or (
@@ -205,6 +206,7 @@ cdef void fill_line(
     cdef Py_ssize_t a, b, c, offset, mark, done, rest
     cdef bint begins = True
     cdef Taps group = taps[2]
+    batch.lead = FAR_BYTES if taps[0].count * taps[1].count == 1 else NEAR_BYTES
     pad(batch, source, 0, batch.before)
     for a in range(taps[0].count):
         for b in range(taps[1].count):

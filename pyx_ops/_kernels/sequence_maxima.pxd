@@ -11,6 +11,7 @@ from pyx_ops._kernels.lanes cimport (
     load,
     lowest,
     lowest_bit,
+    prefetch,
     prefetch_near,
     read_item,
     splat,
@@ -19,7 +20,7 @@ from pyx_ops._kernels.lanes cimport (
 )
 from pyx_ops._kernels.maxima cimport beats, merge_later
 from pyx_ops._kernels.sequence_job cimport GROUP, STRIP, Job
-from pyx_ops._kernels.streams cimport NEAR_BYTES, Lookahead, look_ahead
+from pyx_ops._kernels.streams cimport FAR_BYTES, NEAR_BYTES, Lookahead, look_ahead
 
 cdef enum:
     SWEEP = 8  # wide rows at a time: each is a stream of its own
@@ -72,7 +73,7 @@ cdef inline bint find_in_rows(
     while first < count:
         stop, column = min(first + SWEEP, count) if width > lanes else count, 0
         some = min(stop - first, <Py_ssize_t>SWEEP)
-        ahead = look_ahead(some, width, step, lanes, sizeof(floating))
+        ahead = look_ahead(some, width, step, lanes, sizeof(floating), FAR_BYTES)
         while True:
             best = probe = splat(lowest(rows))
             winner.fill(0)
@@ -81,7 +82,7 @@ cdef inline bint find_in_rows(
                 winner.reload(held_marks, column)
             coming = <const char*>(rows + first * step) + ahead.distance + column * ahead.per_column
             for row in range(first, stop):
-                prefetch_near(coming)
+                prefetch(coming)
                 coming += ahead.per_row
                 value = load(rows + row * step + column)
                 mark.fill(row)

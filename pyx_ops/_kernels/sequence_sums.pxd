@@ -87,7 +87,7 @@ cdef inline void add_wide(
 ) noexcept nogil:
     cdef Py_ssize_t group, at
     cdef int i, row, lanes = lane_count(totals)
-    cdef Lookahead ahead = look_ahead(count, width, step, GROUP, sizeof(floating))
+    cdef Lookahead ahead = look_ahead(count, width, step, GROUP, sizeof(floating), NEAR_BYTES)
     cdef const char* coming
     cdef Lanes[double] total
     for group in range(ceil_div(width, GROUP)):
