@@ -11,7 +11,7 @@ import numpy as np
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
-from pyx_ops._cpu.resize_tiles import Dim, gathers, row_dim, tile
+from pyx_ops._cpu.resize_tiles import Dim, gathers, pairing, row_dim, tile
 from pyx_ops._cpu.segments import SEGMENT_TAPS, pieces, slices
 from pyx_ops._kernels.parallel import thread_count
 from pyx_ops._plans import layout
@@ -69,10 +69,11 @@ def _kernel(
     row = row_dim(dims)
     dims = [_without_unused(dim, SPARSE if n < row else SPARSE_ROW) for n, dim in enumerate(dims)]
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
-    dims, buffer_items = tile(dims, passes, plan.work_dtype.itemsize, threads)
-    ways = [gathers(dims, passes, turn) for turn in range(len(passes))]
+    paired = pairing(dims, passes)
+    dims, buffer_items = tile(dims, passes, paired, plan.work_dtype.itemsize, threads)
+    ways = [[] if turn == paired else gathers(dims, passes, turn) for turn in range(len(passes))]
     types = dtype, plan.dtype, plan.work_dtype
-    return _kernels.resize.Resize(dims, passes, ways, buffer_items, *types)
+    return _kernels.resize.Resize(dims, passes, paired, ways, buffer_items, *types)
 
 
 _segment_kernel = cached(_kernel)

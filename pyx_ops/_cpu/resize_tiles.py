@@ -1,6 +1,7 @@
 """How a resize's result is cut into tiles whose passes stay in cache."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import gcd, prod
 
 import numpy as np
@@ -16,6 +17,7 @@ RUN_COST = 200  # of starting a run, in items
 # Up to here, items are quicker to gather along with the dim outside them than to blend as a run.
 MAX_FOLDED = 24
 MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
+MIN_PAIRED_RUN = 64, 1024  # if the second pass shrinks, and if it grows and so repeats the first
 SHORT_ROW = 48  # shorter ones are gathered several at a time
 
 
@@ -63,15 +65,30 @@ def _cut(dim: Dim, width: int, unit: int) -> Array:
     return np.stack([starts, stops, lows, highs], axis=1)
 
 
+def pairing(dims: list[Dim], passes: list[int]) -> int:
+    """The pass to do along with the next, or -1. That skips the largest stage that it can."""
+    extents, best, most = [dim.length for dim in dims], -1, 0
+    for turn, pair in enumerate(pairwise(passes)):
+        extents[pair[0]] = dims[pair[0]].size
+        tables = [dims[number].table for number in pair]
+        taps = np.concatenate([np.diff(table.starts) for table in tables if table])
+        grows = dims[pair[1]].size > dims[pair[1]].length
+        long_runs = prod(extents[max(pair) + 1 :]) >= MIN_PAIRED_RUN[grows]
+        if long_runs and 1 <= taps.min() <= taps.max() <= 2 and prod(extents) > most:
+            best, most = turn, prod(extents)
+    return best
+
+
 def _stages(
-    windows: list[int], widths: list[int], passes: list[int], row: int
+    windows: list[int], widths: list[int], passes: list[int], paired: int, row: int
 ) -> list[tuple[int, int]]:
     """Return the items and the rows of a tile's source, and of what each pass makes of it."""
     extents = list(windows)
     stages = [(prod(extents), prod(extents[:row]))]
-    for number in passes:
+    for turn, number in enumerate(passes):
         extents[number] = widths[number]
-        stages.append((prod(extents), prod(extents[:row])))
+        if turn != paired:
+            stages.append((prod(extents), prod(extents[:row])))
     return stages
 
 
@@ -80,7 +97,9 @@ def _buffers(stages: list[tuple[int, int]]) -> tuple[int, int]:
     return max(between[0::2], default=0), max(between[1::2], default=0)
 
 
-def _widths(dims: list[Dim], passes: list[int], itemsize: int, threads: int) -> list[int]:
+def _widths(
+    dims: list[Dim], passes: list[int], paired: int, itemsize: int, threads: int
+) -> list[int]:
     """Halve a tile until it fits, each time on the dim where that repeats the least work."""
     row, units = row_dim(dims), _units(dims)
     reaches = [
@@ -94,7 +113,7 @@ def _widths(dims: list[Dim], passes: list[int], itemsize: int, threads: int) -> 
             width if dim.table is None else min((width - 1) * reach // dim.size + halo, reach)
             for dim, width, reach, halo in zip(dims, widths, reaches, halos, strict=True)
         ]
-        return _stages(windows, widths, passes, row)
+        return _stages(windows, widths, passes, paired, row)
 
     def tile_count(widths: list[int]) -> float:
         return prod(dim.size / width for dim, width in zip(dims, widths, strict=True))
@@ -124,14 +143,14 @@ def _widths(dims: list[Dim], passes: list[int], itemsize: int, threads: int) -> 
 
 
 def tile(
-    dims: list[Dim], passes: list[int], itemsize: int, threads: int
+    dims: list[Dim], passes: list[int], paired: int, itemsize: int, threads: int
 ) -> tuple[list[Dim], tuple[int, int]]:
     """Return the dims with their tiles, and the items in the two buffers that passes write."""
-    cuts = list(map(_cut, dims, _widths(dims, passes, itemsize, threads), _units(dims)))
+    cuts = list(map(_cut, dims, _widths(dims, passes, paired, itemsize, threads), _units(dims)))
     widths = [int((cut[:, 1] - cut[:, 0]).max()) for cut in cuts]
     windows = [int((cut[:, 3] - cut[:, 2]).max()) for cut in cuts]
     tiled = [replace(dim, tiles=cut) for dim, cut in zip(dims, cuts, strict=True)]
-    return tiled, _buffers(_stages(windows, widths, passes, 0))
+    return tiled, _buffers(_stages(windows, widths, passes, paired, 0))
 
 
 def gathers(dims: list[Dim], passes: list[int], turn: int) -> list[tuple[int, int]]:

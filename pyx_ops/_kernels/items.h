@@ -61,12 +61,12 @@ INLINE half to_half(float value) {
 }
 
 // Rounding to an odd float keeps a second rounding, to half, from seeing a false tie.
+// It works on the bits, because GCC 12 drops a vectorised conversion to float and back.
 INLINE float to_odd_float(double value) {
-    float near = float(value);
-    uint32_t bits = read_as<uint32_t>(&near);
-    bits -= __builtin_fabs(double(near)) > __builtin_fabs(value);
-    bits |= double(near) != value;
-    return read_as<float>(&bits);
+    constexpr uint64_t dropped = (1 << 29) - 1;
+    uint64_t bits = read_as<uint64_t>(&value);
+    bits = (bits | ((bits & dropped) + dropped)) & ~dropped;
+    return float(read_as<double>(&bits));
 }
 
 template <class T> INLINE T lowest(const T*) {

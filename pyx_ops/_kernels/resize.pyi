@@ -7,6 +7,7 @@ class Resize:
         self,
         dims: list[Dim],
         order: list[int],
+        paired: int,
         gathers: list[list[tuple[int, int]]],
         buffer_items: tuple[int, int],
         source_dtype: DType,

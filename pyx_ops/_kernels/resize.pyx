@@ -1,7 +1,8 @@
 """Separable resampling from per-axis tables, one cache-sized tile of the result at a time.
 
 A tile takes one pass per resized axis, in the order given. The first pass reads the source, the
-last writes the result, and the rest stay in scratch. Types convert only at those two ends.
+last writes the result, and the rest stay in scratch. Types convert only at those two ends. Two passes
+of at most two taps may be paired into one, which gives the same bits without what lies between.
 """
 
 cimport numpy as cnp
@@ -13,29 +14,30 @@ from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, end_of, format_of, load_
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch, prefetch_range, real
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Tile
+from pyx_ops._kernels.resize_pass cimport (
+    aim_prefetch,
+    choose_loop,
+    source_lead,
+    source_offset,
+    tap_offset,
+)
 from pyx_ops._kernels.resize_rows cimport (
     BLEND_TAPS,
     GATHER_ROWS,
+    Ahead,
     Folding,
+    Table,
     Term,
     blend_taps,
     block_start,
     gather_block,
     pack_block,
 )
-from pyx_ops._kernels.streams cimport NEAR_BYTES
 
 cnp.import_array()
 
-
-cdef inline Py_ssize_t source_offset(const Pass* step, int dim, Py_ssize_t i) noexcept nogil:
-    return (step.picks[dim][i] if step.picks[dim] != NULL else i) * step.source_steps[dim]
-
-
-cdef inline const char* tap_source(
-    const Pass* step, const char* source, Py_ssize_t tap
-) noexcept nogil:
-    return source + source_offset(step, step.axis, step.table.index[tap] - step.tile.low)
+cdef enum:
+    CACHED_BYTES = 1 << 20  # a smaller source is likely to be in L2 already
 
 
 cdef void load_source(
@@ -50,72 +52,123 @@ cdef void store_result(
     store_run(job.result_format.kind, source, count, target)
 
 
-cdef void blend_staged(
-    const Pass* step, const char* source, char* target, Py_ssize_t j, real* stage
+cdef void blend_any(
+    const real** runs, const real* weights, int taps, int groups, Py_ssize_t count, real* target,
+    Ahead ahead
 ) noexcept nogil:
-    """Blend output j's run in pieces, for any types and any number of taps."""
+    if groups == 2 and taps == 2:
+        blend_taps(runs, weights, 2, 2, count, target, ahead)
+    elif groups:
+        blend_taps(runs, weights, taps, groups, count, target, ahead)
+    elif taps == 2:
+        blend_taps(runs, weights, 2, 0, count, target, ahead)
+    elif taps == 4:
+        blend_taps(runs, weights, 4, 0, count, target, ahead)
+    elif taps == 3:
+        blend_taps(runs, weights, 3, 0, count, target, ahead)
+    else:
+        blend_taps(runs, weights, 1, 0, count, target, ahead)
+
+
+cdef void blend_staged(
+    const Pass* step, const char* source, char* target, real* stage
+) noexcept nogil:
+    """Blend the current run in pieces, for any types and any number of taps."""
     cdef const real* runs[BLEND_TAPS]
     cdef real weights[BLEND_TAPS]
+    cdef const Table* table = &step.job.dims[step.axis].table
     cdef Py_ssize_t source_step = step.source_steps[step.job.ndim - 1]
     cdef Py_ssize_t target_step = step.target_steps[step.job.ndim - 1]
-    cdef Py_ssize_t tap, count, ahead, done = 0, end = step.table.starts[j + 1]
+    cdef Py_ssize_t first = table.starts[step.place], end = table.starts[step.place + 1]
+    cdef Py_ssize_t tap, count, done = 0, seen = table.index[first - 1] if first else -1
     cdef const char* run
     cdef real* total
-    cdef int taps
+    cdef Ahead ahead
+    cdef int taps, groups
     while done < step.run:
         count = min(step.run - done, <Py_ssize_t>STAGE_ITEMS)
         total = stage + BLEND_TAPS * STAGE_ITEMS if step.converts_target else <real*>target + done
-        ahead = target + done * target_step - <char*>total
-        taps = 0
-        for tap in range(step.table.starts[j], end):
-            run = tap_source(step, source, tap) + done * source_step
-            if step.converts_source:
-                load_source(step.job, run, count, stage + taps * STAGE_ITEMS)
-                run = <const char*>(stage + taps * STAGE_ITEMS)
-            runs[taps], weights[taps] = <const real*>run, (<const real*>step.table.weights)[tap]
-            taps += 1
-            if taps == BLEND_TAPS or tap + 1 == end:
-                if taps == 1:
-                    blend_taps(runs, weights, 1, count, total, ahead)
-                elif taps == 2:
-                    blend_taps(runs, weights, 2, count, total, ahead)
-                elif taps == 3:
-                    blend_taps(runs, weights, 3, count, total, ahead)
-                else:
-                    blend_taps(runs, weights, 4, count, total, ahead)
-                runs[0], weights[0], taps = total, 1, 1
+        ahead = Ahead(0, target + done * target_step - <char*>total)
+        if step.next_axis >= 0:
+            taps, groups = end - first, list_pair(step, source + done * source_step, runs, weights)
+            for tap in range(taps * groups):
+                run = <const char*>runs[tap]
+                runs[tap] = staged_run(step, run, count, True, stage + tap * STAGE_ITEMS)
+            blend_any(runs, weights, taps, groups, count, total, ahead)
+        else:
+            taps = 0
+            for tap in range(first, end):
+                run = source + tap_offset(step, step.axis, tap) + done * source_step
+                runs[taps] = staged_run(
+                    step, run, count, table.index[tap] > seen, stage + taps * STAGE_ITEMS
+                )
+                weights[taps] = (<const real*>table.weights)[tap]
+                taps += 1
+                if taps == BLEND_TAPS or tap + 1 == end:
+                    blend_any(runs, weights, taps, 0, count, total, ahead)
+                    runs[0], weights[0], taps = total, 1, 1
         if step.converts_target:
             store_result(step.job, total, count, target + done * target_step)
         done += count
 
 
-cdef inline void blend_direct(
-    const Pass* step, const char* source, real* target, Py_ssize_t first, int taps
+cdef inline const real* staged_run(
+    const Pass* step, const char* run, Py_ssize_t count, bint fresh, real* space
 ) noexcept nogil:
-    cdef const real* runs[BLEND_TAPS]
-    cdef int tap
-    for tap in range(taps):
-        runs[tap] = <const real*>tap_source(step, source, first + tap)
-    blend_taps(runs, <const real*>step.table.weights + first, taps, step.run, target, step.ahead)
+    if fresh and step.ahead.source:
+        prefetch_range(run + step.ahead.source, count * step.job.source_format.size)
+    if not step.converts_source:
+        return <const real*>run
+    load_source(step.job, run, count, space)
+    return space
+
+
+cdef inline int list_pair(
+    const Pass* step, const char* source, const real** runs, real* weights
+) noexcept nogil:
+    """List the runs and weights of a paired pass for `blend_taps`, and return its groups."""
+    cdef const Table* table = &step.job.dims[step.axis].table
+    cdef const Table* following = &step.job.dims[step.next_axis].table
+    cdef Py_ssize_t first = table.starts[step.place], last = table.starts[step.place + 1] - 1
+    cdef Py_ssize_t near = following.starts[step.next_place]
+    cdef Py_ssize_t far = following.starts[step.next_place + 1] - 1
+    cdef Py_ssize_t taps = last + 1 - first, low = tap_offset(step, step.axis, first)
+    cdef Py_ssize_t high = tap_offset(step, step.axis, last)
+    cdef const char* row = source + tap_offset(step, step.next_axis, near)
+    runs[0], runs[1] = <const real*>(row + low), <const real*>(row + high)
+    row = source + tap_offset(step, step.next_axis, far)
+    runs[taps], runs[taps + 1] = <const real*>(row + low), <const real*>(row + high)
+    weights[0], weights[1] = (<const real*>table.weights)[first], (<const real*>table.weights)[last]
+    weights[taps] = (<const real*>following.weights)[near]
+    weights[taps + 1] = (<const real*>following.weights)[far]
+    return far + 1 - near
 
 
 cdef inline void blend(
-    const Pass* step, const char* source, char* target, Py_ssize_t j, real* stage
+    const Pass* step, const char* source, char* target, real* stage
 ) noexcept nogil:
-    cdef Py_ssize_t first = step.table.starts[j]
-    cdef Py_ssize_t taps = step.table.starts[j + 1] - first
+    cdef const real* runs[BLEND_TAPS]
+    cdef real weights[BLEND_TAPS]
+    cdef const Table* table = &step.job.dims[step.axis].table
+    cdef Py_ssize_t tap, first = table.starts[step.place]
+    cdef Py_ssize_t taps = table.starts[step.place + 1] - first
+    cdef const real* own = <const real*>table.weights + first
+    cdef int groups
     if taps == 0:
         memset(target, 0, step.run * step.target_steps[step.job.ndim - 1])
     elif step.converts_source or step.converts_target or taps > BLEND_TAPS:
-        blend_staged(step, source, target, j, stage)
+        blend_staged(step, source, target, stage)
+    elif step.next_axis >= 0:
+        groups = list_pair(step, source, runs, weights)
+        blend_any(runs, weights, taps, groups, step.run, <real*>target, step.ahead)
     elif taps == 2:
-        blend_direct(step, source, <real*>target, first, 2)
-    elif taps == 1:
-        blend_direct(step, source, <real*>target, first, 1)
-    elif taps == 3:
-        blend_direct(step, source, <real*>target, first, 3)
+        for tap in range(2):
+            runs[tap] = <const real*>(source + tap_offset(step, step.axis, first + tap))
+        blend_taps(runs, own, 2, 0, step.run, <real*>target, step.ahead)
     else:
-        blend_direct(step, source, <real*>target, first, 4)
+        for tap in range(taps):
+            runs[tap] = <const real*>(source + tap_offset(step, step.axis, first + tap))
+        blend_any(runs, own, taps, 0, step.run, <real*>target, step.ahead)
 
 
 cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
@@ -126,7 +179,7 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
     cdef Py_ssize_t block, size = step.gather.rows * step.outputs
     cdef Py_ssize_t window = step.gather.rows * step.inputs
     cdef Py_ssize_t window_bytes = window * job.source_format.size
-    cdef Py_ssize_t ahead = 0 if step.converts_source else step.source_ahead
+    cdef Py_ssize_t ahead = 0 if step.converts_source else step.ahead.source
     cdef int row, queued, lanes = lane_count(stage)
     cdef bint stages_target = step.converts_target or size < lanes
     cdef const real* rows[GATHER_ROWS]
@@ -142,7 +195,7 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
             step.reads_source and <const char*>(source + window + lanes) > job.source_end
         ):
             if row == queued:
-                prefetch_range(<const char*>source + step.source_ahead, window_bytes)
+                prefetch_range(<const char*>source + step.ahead.source, window_bytes)
                 load_source(job, <const char*>source, window, staged)
             source = staged
         rows[row] = source
@@ -168,11 +221,9 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
     step.queued = 0
 
 
-cdef inline void visit(
-    Pass* step, const char* source, char* target, Py_ssize_t j, real* stage
-) noexcept nogil:
+cdef inline void visit(Pass* step, const char* source, char* target, real* stage) noexcept nogil:
     if step.gather == NULL:
-        blend(step, source, target, j, stage)
+        blend(step, source, target, stage)
         return
     cdef Py_ssize_t row = 0, last = step.job.ndim - 1, last_row = step.run - step.gather.rows
     while True:
@@ -186,62 +237,24 @@ cdef inline void visit(
         row = min(row + step.gather.rows, last_row)
 
 
-cdef void walk(
-    Pass* step, int dim, const char* source, char* target, Py_ssize_t j, real* stage
-) noexcept nogil:
-    """Visit every run of the pass's target in memory order; `j` is its place on the axis."""
+cdef void walk(Pass* step, int dim, const char* source, char* target, real* stage) noexcept nogil:
+    """Visit every run of the pass's target in memory order."""
     cdef const char* inner = source
     cdef Py_ssize_t i
     for i in range(step.counts[dim]):
         if dim == step.axis:
-            j = step.tile.start + i
+            step.place = step.tiles[dim].start + i
+        elif dim == step.next_axis:
+            step.next_place = step.tiles[dim].start + i
         else:
             inner = source + source_offset(step, dim, i)
         if dim + 1 < step.depth:
-            walk(step, dim + 1, inner, target, j, stage)
+            walk(step, dim + 1, inner, target, stage)
         else:
-            visit(step, inner, target, j, stage)
+            if step.lead:
+                step.ahead.source = source_lead(step, dim, i)
+            visit(step, inner, target, stage)
         target += step.target_steps[dim]
-
-
-cdef void find_run(
-    Pass* step, int inside, int outside, Py_ssize_t inputs, Py_ssize_t outputs
-) noexcept nogil:
-    """Join the dims from `outside` to `inside` for as long as they are adjacent on both sides."""
-    cdef int dim, last = step.job.ndim - 1
-    step.depth, step.run = inside, 1
-    for dim in range(inside - 1, outside - 1, -1):
-        if step.picks[dim] != NULL or step.counts[dim] > 1 and (
-            step.source_steps[dim] != step.run * inputs * step.source_steps[last]
-            or step.target_steps[dim] != step.run * outputs * step.target_steps[last]
-        ):
-            return
-        step.depth, step.run = dim, step.run * step.counts[dim]
-
-
-cdef void choose_loop(Pass* step, const Gather* gathers, Py_ssize_t tile) noexcept nogil:
-    if not gathers.rows:
-        step.gather = NULL
-        find_run(step, step.job.ndim, step.axis + 1, 1, 1)
-        return
-    step.inputs = (step.tile.high - step.tile.low) * gathers.inner
-    step.outputs = (step.tile.stop - step.tile.start) * gathers.inner
-    find_run(step, step.axis, 0 if gathers[1].rows else step.axis, step.inputs, step.outputs)
-    step.gather = gathers + (0 < gathers[1].rows <= step.run)
-    step.block_terms = step.gather.block_terms + step.gather.tile_blocks[tile]
-
-
-cdef void aim_prefetch(Pass* step, bint writes_result) noexcept nogil:
-    """A tile's runs are too short and far apart for the hardware to see them coming."""
-    cdef int dim = step.depth - 1
-    step.ahead = step.target_steps[dim] if writes_result and dim >= 0 else 0
-    step.source_ahead = 0
-    if step.reads_source and dim >= 0:
-        step.source_ahead = 2 * GATHER_ROWS * step.source_steps[dim]
-        if dim > 0 and step.counts[dim] < 4 * GATHER_ROWS:
-            step.source_ahead = step.source_steps[dim - 1]
-    if step.reads_source and step.gather != NULL and step.run > 1:
-        step.source_ahead = NEAR_BYTES
 
 
 cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noexcept nogil:
@@ -252,7 +265,8 @@ cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noe
     cdef char* result = job.result
     cdef char* target
     cdef real* buffers = stage + 2 * GATHER_ROWS * job.stage_items
-    cdef int dim, turn, last = job.ndim - 1
+    cdef int dim, turn = 0, buffer = 0, last = job.ndim - 1
+    cdef const Gather* gathers
     cdef int own_kind = FLOAT32 if real is float else FLOAT64
     cdef Py_ssize_t dense_step
     cdef bint writes_result
@@ -268,32 +282,35 @@ cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noe
         else:
             source += tiles[dim].low * job.dims[dim].source_step
         result += tiles[dim].start * job.dims[dim].result_step
-    step.job, step.queued = job, 0
-    for turn in range(job.passes):
-        step.axis = job.order[turn]
-        step.table, step.tile = &job.dims[step.axis].table, tiles[step.axis]
-        step.counts[step.axis] = step.tile.stop - step.tile.start
-        step.reads_source, writes_result = turn == 0, turn + 1 == job.passes
+    step.job, step.tiles, step.queued = job, tiles, 0
+    while turn < job.passes:
+        step.axis, step.reads_source = job.order[turn], turn == 0
+        step.next_axis = job.order[turn + 1] if turn == job.paired else -1
+        gathers, turn = job.gathers + 2 * turn, turn + 1 + (turn == job.paired)
+        for dim in range(job.ndim):
+            if dim == step.axis or dim == step.next_axis:
+                step.counts[dim] = tiles[dim].stop - tiles[dim].start
+        writes_result = turn == job.passes
         step.converts_source = step.reads_source and (
             job.source_format.kind != own_kind
             or job.source_format.swapped
             or step.source_steps[last] != sizeof(real)
         )
         step.converts_target = writes_result and job.result_format.kind != own_kind
-        target = result if writes_result else <char*>(buffers + turn % 2 * job.buffer_items[0])
+        target = result if writes_result else <char*>(buffers + buffer * job.buffer_items[0])
         dense_step = sizeof(real)
         for dim in range(last, -1, -1):
             step.target_steps[dim] = job.dims[dim].result_step if writes_result else dense_step
             dense_step *= step.counts[dim]
-        choose_loop(&step, job.gathers + 2 * turn, numbers[step.axis])
+        choose_loop(&step, gathers, numbers[step.axis])
         aim_prefetch(&step, writes_result)
         if step.depth:
-            walk(&step, 0, source, target, 0, stage)
+            walk(&step, 0, source, target, stage)
         else:
-            visit(&step, source, target, 0, stage)
+            visit(&step, source, target, stage)
         if step.queued:
             gather_queued(&step, stage)
-        source = target
+        source, buffer = target, 1 - buffer
         for dim in range(job.ndim):
             step.source_steps[dim] = step.target_steps[dim]
             step.picks[dim] = NULL
@@ -328,13 +345,15 @@ cdef class Resize:
     cdef Py_ssize_t tasks, scratch_bytes
     cdef readonly Py_ssize_t nbytes
 
-    def __init__(self, dims, order, gathers, buffer_items, source_dtype, result_dtype, work_dtype):
+    def __init__(
+        self, dims, order, paired, gathers, buffer_items, source_dtype, result_dtype, work_dtype
+    ):
         cdef Gather* gather
         cdef Job* job = &self.job
         cdef Dim* dim = NULL
         self.arrays = []
         self.in_double = work_dtype.itemsize == 8
-        job.ndim, job.passes = len(dims), len(order)
+        job.ndim, job.passes, job.paired = len(dims), len(order), paired
         job.dims = <Dim*>self.hold(np.zeros(job.ndim * sizeof(Dim), np.uint8), np.uint8)
         job.order = <Py_ssize_t*>self.hold(order, np.intp)
         job.source_format, job.result_format = format_of(source_dtype), format_of(result_dtype)
@@ -343,6 +362,7 @@ cdef class Resize:
             dim = <Dim*>job.dims + <int>number
             dim.source_step, dim.result_step = given.source_step, given.result_step
             dim.tiles, dim.tile_count = <Tile*>self.hold(given.tiles, np.intp), len(given.tiles)
+            dim.inputs, dim.outputs = given.tiles[:, 3].max(), given.size
             if given.table is not None:
                 dim.table.starts = <Py_ssize_t*>self.hold(given.table.starts, np.intp)
                 dim.table.index = <Py_ssize_t*>self.hold(given.table.taps, np.intp)
@@ -376,6 +396,7 @@ cdef class Resize:
         cdef Job job = self.job
         job.source, job.result = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(result)
         job.source_end = end_of(source)
+        job.prefetches = cnp.PyArray_NBYTES(source) > CACHED_BYTES
         run_tasks(double_task if self.in_double else float_task, &job, self.tasks,
                   self.scratch_bytes)
 

@@ -2,7 +2,7 @@
 
 from pyx_ops._kernels.convert cimport Format
 from pyx_ops._kernels.lanes cimport MAX_DIMS
-from pyx_ops._kernels.resize_rows cimport GATHER_ROWS, Table, Term
+from pyx_ops._kernels.resize_rows cimport GATHER_ROWS, Ahead, Table, Term
 
 cdef enum:
     STAGE_ITEMS = 512  # converted at a time, so that they stay in L1
@@ -15,7 +15,7 @@ cdef struct Dim:
     Table table  # `starts` is NULL on an axis that is not resized
     const Py_ssize_t* used  # if not NULL, the table's input i is the source's used[i]
     const Tile* tiles
-    Py_ssize_t tile_count
+    Py_ssize_t tile_count, inputs, outputs
     Py_ssize_t source_step, result_step
 
 cdef struct Gather:  # a table packed for each tile of its dim, with the dims inside folded in
@@ -29,6 +29,8 @@ cdef struct Job:
     int ndim
     const Py_ssize_t* order  # the dim of each pass
     int passes
+    int paired  # the pass that blends along the next one's dim too, or -1
+    bint prefetches  # the source
     const Gather* gathers  # two for each pass: of one row, and of several short ones
     Format source_format, result_format
     Py_ssize_t stage_items
@@ -39,12 +41,13 @@ cdef struct Job:
 
 cdef struct Pass:
     const Job* job
-    const Table* table
-    Tile tile
-    int axis
+    const Tile* tiles
+    int axis, next_axis  # the latter is -1 unless the pass is paired
+    Py_ssize_t place, next_place  # of the current run on those two
     int depth  # dims from here on form one run
     Py_ssize_t run
-    Py_ssize_t ahead, source_ahead  # bytes to what will be written and read next
+    Ahead ahead
+    Py_ssize_t lead  # if not 0, prefetch the run that many positions on
     Py_ssize_t counts[MAX_DIMS]
     Py_ssize_t source_steps[MAX_DIMS]
     Py_ssize_t target_steps[MAX_DIMS]

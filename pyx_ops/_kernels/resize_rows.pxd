@@ -38,6 +38,9 @@ cdef struct Term:
     char weights[VECTOR_BYTES]
     Py_ssize_t base
 
+cdef struct Ahead:  # bytes to what will be read and written next
+    Py_ssize_t source, target
+
 # Some outputs of a table, for `rows` adjacent rows with `inner` items at each position, as one row.
 cdef struct Folding:
     Py_ssize_t start, outputs
@@ -45,7 +48,7 @@ cdef struct Folding:
     Py_ssize_t inner, rows
 
 
-cdef inline Lanes[real] mix(
+cdef inline Lanes[real] mix_runs(
     const real** runs, const Lanes[real]* weights, int taps, Py_ssize_t i
 ) noexcept nogil:
     cdef Lanes[real] total = load(runs[0] + i) * <Lanes[real]>weights[0]
@@ -55,36 +58,69 @@ cdef inline Lanes[real] mix(
     return total
 
 
-cdef inline void blend_taps(
-    const real** runs, const real* weights, int taps, Py_ssize_t count, real* target,
-    Py_ssize_t ahead
+cdef inline Lanes[real] mix(
+    const real** runs, const Lanes[real]* weights, int taps, int groups, Py_ssize_t i
 ) noexcept nogil:
-    """Set target[:count] to the weighted sum of `taps` runs. `target` may be the first run."""
-    cdef int tap, lanes = lane_count(target)
+    cdef Lanes[real] total = mix_runs(runs, weights, taps, i)
+    if groups:
+        total = total * <Lanes[real]>weights[taps]
+    if groups == 2:
+        total = total + mix_runs(runs + taps, weights, taps, i) * <Lanes[real]>weights[taps + 1]
+    return total
+
+
+cdef inline real mix_item(
+    const real** runs, const real* weights, int taps, Py_ssize_t i
+) noexcept nogil:
+    cdef real total = read_item(runs[0] + i, False) * weights[0]
+    cdef int tap
+    for tap in range(1, taps):
+        total = total + read_item(runs[tap] + i, False) * weights[tap]
+    return total
+
+
+cdef inline void blend_taps(
+    const real** given, const real* weights, int taps, int groups, Py_ssize_t count, real* target,
+    Ahead ahead
+) noexcept nogil:
+    """Set target[:count] to the weighted sum of `taps` runs. `target` may be the first run.
+
+    With one or two `groups` of such runs, their sums are blended in turn by the next weights.
+    """
+    cdef int tap, lanes = lane_count(target), run_count = taps * max(groups, 1)
     cdef Lanes[real] spread[BLEND_TAPS]
     cdef Lanes[real] head, tail
     cdef real total
     cdef Py_ssize_t i
+    cdef const real* runs[BLEND_TAPS]  # copies, which the stores below cannot alias
+    for tap in range(run_count):
+        runs[tap] = given[tap]
     if count < lanes:
         for i in range(count):
-            total = read_item(runs[0] + i, False) * weights[0]
-            for tap in range(1, taps):
-                total = total + read_item(runs[tap] + i, False) * weights[tap]
+            total = mix_item(runs, weights, taps, i)
+            if groups:
+                total = total * weights[taps]
+            if groups == 2:
+                total = total + mix_item(runs + taps, weights, taps, i) * weights[taps + 1]
             write_item(target + i, total)
         return
-    for tap in range(taps):
+    for tap in range(taps + groups):
         spread[tap] = splat(<real>weights[tap])
+    for tap in range(run_count if ahead.source else 0):
+        prefetch(<const char*>(runs[tap] + count - lanes) + ahead.source)
     # The two ends overlap the aligned middle, so they are read before it is written.
-    head = mix(runs, spread, taps, 0)
-    tail = mix(runs, spread, taps, count - lanes)
+    head = mix(runs, spread, taps, groups, 0)
+    tail = mix(runs, spread, taps, groups, count - lanes)
     i = lanes - <size_t>target % VECTOR_BYTES // sizeof(real)
     while i < count - 2 * lanes:
-        prefetch(<char*>(target + i) + ahead)
-        store(target + i, mix(runs, spread, taps, i))
-        store(target + i + lanes, mix(runs, spread, taps, i + lanes))
+        prefetch(<char*>(target + i) + ahead.target)
+        for tap in range(run_count if ahead.source else 0):
+            prefetch(<const char*>(runs[tap] + i) + ahead.source)
+        store(target + i, mix(runs, spread, taps, groups, i))
+        store(target + i + lanes, mix(runs, spread, taps, groups, i + lanes))
         i += 2 * lanes
     if i < count - lanes:
-        store(target + i, mix(runs, spread, taps, i))
+        store(target + i, mix(runs, spread, taps, groups, i))
     store(target, head)
     store(target + count - lanes, tail)
 

@@ -1,0 +1,75 @@
+# Where one pass over a tile finds its runs, and what it prefetches.
+
+from pyx_ops._kernels.parallel cimport ceil_div
+from pyx_ops._kernels.resize_job cimport Dim, Gather, Pass
+from pyx_ops._kernels.resize_rows cimport GATHER_ROWS
+from pyx_ops._kernels.streams cimport NEAR_BYTES
+
+
+cdef inline Py_ssize_t source_offset(const Pass* step, int dim, Py_ssize_t i) noexcept nogil:
+    return (step.picks[dim][i] if step.picks[dim] != NULL else i) * step.source_steps[dim]
+
+
+cdef inline Py_ssize_t tap_offset(const Pass* step, int dim, Py_ssize_t tap) noexcept nogil:
+    return source_offset(step, dim, step.job.dims[dim].table.index[tap] - step.tiles[dim].low)
+
+
+cdef inline void find_run(
+    Pass* step, int inside, int outside, Py_ssize_t inputs, Py_ssize_t outputs
+) noexcept nogil:
+    """Join the dims from `outside` to `inside` for as long as they are adjacent on both sides."""
+    cdef int dim, last = step.job.ndim - 1
+    step.depth, step.run = inside, 1
+    for dim in range(inside - 1, outside - 1, -1):
+        if step.picks[dim] != NULL or step.counts[dim] > 1 and (
+            step.source_steps[dim] != step.run * inputs * step.source_steps[last]
+            or step.target_steps[dim] != step.run * outputs * step.target_steps[last]
+        ):
+            return
+        step.depth, step.run = dim, step.run * step.counts[dim]
+
+
+cdef inline void choose_loop(Pass* step, const Gather* gathers, Py_ssize_t tile) noexcept nogil:
+    if not gathers.rows:
+        step.gather = NULL
+        find_run(step, step.job.ndim, max(step.axis, step.next_axis) + 1, 1, 1)
+        return
+    step.inputs = (step.tiles[step.axis].high - step.tiles[step.axis].low) * gathers.inner
+    step.outputs = (step.tiles[step.axis].stop - step.tiles[step.axis].start) * gathers.inner
+    find_run(step, step.axis, 0 if gathers[1].rows else step.axis, step.inputs, step.outputs)
+    step.gather = gathers + (0 < gathers[1].rows <= step.run)
+    step.block_terms = step.gather.block_terms + step.gather.tile_blocks[tile]
+
+
+cdef inline void aim_prefetch(Pass* step, bint writes_result) noexcept nogil:
+    """A tile's runs are too short and far apart for the hardware to see them coming."""
+    cdef int dim = step.depth - 1
+    cdef Py_ssize_t run_bytes = step.run * step.job.source_format.size
+    step.ahead.target = step.target_steps[dim] if writes_result and dim >= 0 else 0
+    step.ahead.source = step.lead = 0
+    if not step.reads_source or not step.job.prefetches:
+        return
+    if step.gather == NULL:
+        step.ahead.source = NEAR_BYTES
+        if dim >= 0 and run_bytes <= 2 * NEAR_BYTES:
+            step.lead = ceil_div(NEAR_BYTES, run_bytes)
+    elif step.run > 1:
+        step.ahead.source = NEAR_BYTES
+    elif dim > 0 and step.counts[dim] < 4 * GATHER_ROWS:
+        step.ahead.source = step.source_steps[dim - 1]
+    elif dim >= 0:
+        step.ahead.source = 2 * GATHER_ROWS * step.source_steps[dim]
+
+
+cdef inline Py_ssize_t source_lead(const Pass* step, int dim, Py_ssize_t i) noexcept nogil:
+    """The bytes from the source of position i to that of one a little later, in any tile."""
+    cdef const Dim* along = &step.job.dims[dim]
+    cdef const Py_ssize_t* starts = along.table.starts
+    cdef Py_ssize_t j = step.tiles[dim].start + i, later
+    if dim != step.axis and dim != step.next_axis:
+        later = min(i + step.lead, along.inputs - 1 - step.tiles[dim].low)
+        return source_offset(step, dim, later) - source_offset(step, dim, i)
+    later = starts[min(j + step.lead, along.outputs - 1)]
+    if later == starts[along.outputs]:
+        return 0
+    return tap_offset(step, dim, later) - tap_offset(step, dim, starts[j])
