@@ -16,6 +16,7 @@ from . import kernels, walks
 from .arrays import delivered, empty, layout_like, steps, target
 
 AXES_PER_LAUNCH = 3
+MAX_JOINT_TAPS = 16
 MARCH = 16  # outputs per thread
 INNERMOST_MARCH = 4  # fewer where they are adjacent, so that a warp's stores stay close
 
@@ -73,16 +74,22 @@ def _resample(plan: ResizePlan, axes: Shape, source: Any, result: Any) -> None:
     kernels.launch("resize", types, walk.items, *launched)
 
 
+def _axes_to_launch(plan: ResizePlan, remaining: list[int]) -> Shape:
+    """A launch visits every combination of its axes' taps, so wide filters go one at a time."""
+    taps = [plan.passes[axis].most_taps(plan.transposed) for axis in remaining[:AXES_PER_LAUNCH]]
+    # Sorted by axis, not by memory, so that layout does not change the rounding.
+    return tuple(sorted(remaining[: AXES_PER_LAUNCH if max(taps) <= MAX_JOINT_TAPS else 1]))
+
+
 def run_resize(plan: ResizePlan, source: Any, out: Any) -> Any:
-    if plan.previous:
-        source = run_resize(plan.previous, source, None)
     with source.device:
         result = target(layout_like(source, plan.shape, plan.dtype), out, source)
+        if plan.previous:
+            source = run_resize(plan.previous, source, None)
         remaining = list(plan.passes) if result.size else []
         while remaining:
-            # Sorted by axis, not by memory, so that layout does not change the rounding.
-            axes = tuple(sorted(remaining[:AXES_PER_LAUNCH]))
-            del remaining[:AXES_PER_LAUNCH]
+            axes = _axes_to_launch(plan, remaining)
+            del remaining[: len(axes)]
             shape = arguments.with_lengths(source.shape, axes, [plan.shape[axis] for axis in axes])
             written = empty(layout_like(source, shape, plan.work_dtype)) if remaining else result
             _resample(plan, axes, source, written)

@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pyx_ops._plans.layout import Layout
+from pyx_ops._types import Array
 
 class Direct:
     def __init__(
@@ -9,6 +10,8 @@ class Direct:
         run: Callable[..., Any],
         result: Layout,
         indices: Layout | None = None,
+        stage: Callable[[Array], Array] | None = None,
+        stage_indices: Callable[[Array], Array] | None = None,
         options: tuple[Any, ...] = (),
         measure: Callable[..., Any] | None = None,
         rows: int | None = None,

@@ -25,17 +25,22 @@ cdef class Direct:
     """A prepared kernel, called as `run([sequences], source, result, [indices], [options])`.
 
     It returns False if it cannot do the call. `indices` is the layout of a second result.
+    `stage` makes the kernel's source from the caller's, and `stage_indices` likewise.
     Sequences come from `measure(lengths)` and have `rows` in all; None lets that set the length
     of the result.
     """
 
-    cdef object run, result, indices, measure, rows
+    cdef object run, result, indices, stage, stage_indices, measure, rows
     cdef tuple options
     cdef readonly Py_ssize_t nbytes
 
-    def __init__(self, run, result, indices=None, options=(), measure=None, rows=None):
-        self.run, self.result, self.indices, self.options = run, result, indices, options
-        self.measure, self.rows = measure, rows
+    def __init__(
+        self, run, result, indices=None, stage=None, stage_indices=None, options=(), measure=None,
+        rows=None
+    ):
+        self.run, self.result, self.indices = run, result, indices
+        self.stage, self.stage_indices = stage, stage_indices
+        self.options, self.measure, self.rows = options, measure, rows
         self.nbytes = getattr(getattr(run, "__self__", None), "nbytes", 0)
 
     cdef call(self, source, lengths, indices):
@@ -45,6 +50,10 @@ cdef class Direct:
             rows = lengths.rows
             if not 0 < rows <= MAX_ITEMS or (self.rows is not None and rows != self.rows):
                 return None
+        if self.stage is not None:
+            source = self.stage(source)
+        if self.stage_indices is not None:
+            indices = self.stage_indices(indices)
         result = empty(self.result, rows if self.rows is None else -1)
         if self.indices is not None:
             indices = empty(self.indices)

@@ -1,14 +1,20 @@
 """Crop on the CPU."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
+from pyx_ops._kernels.allocate import empty
 from pyx_ops._plans import layout
 from pyx_ops._plans.crop import CropPlan, whole
 from pyx_ops._plans.layout import Dim, Layout, joined
 from pyx_ops._types import Array, DType, Shape
+
+Copier = Callable[[Array], Array]
 
 
 def _kernel(plan: CropPlan, strides: Shape, order: Shape, native: bool) -> "_kernels.crop.Crop":
@@ -33,21 +39,25 @@ def run_crop(plan: CropPlan, source: Array, out: Array | None) -> Array:
     return delivered(result, out, source)
 
 
+def _copy(wanted: Layout, kernel: "_kernels.crop.Crop", array: Array) -> Array:
+    copy = empty(wanted)
+    kernel.run(array, copy)
+    return copy
+
+
 @cached
-def _copier(
-    shape: Shape, strides: Shape, dtype: DType, order: Shape
-) -> tuple[Layout, "_kernels.crop.Crop | None"]:
+def _copier(shape: Shape, strides: Shape, dtype: DType, order: Shape) -> Copier | None:
     wanted = layout.dense(shape, dtype, order)
     if 0 in shape or wanted.matches(strides):
-        return wanted, None
-    return wanted, _kernel(whole(shape, dtype), strides, order, True)
+        return None
+    return partial(_copy, wanted, _kernel(whole(shape, dtype), strides, order, True))
+
+
+def copier(array: Array, order: Shape) -> Copier | None:
+    """What makes arrays that lie like this one dense in `order`, or None if they are."""
+    return _copier(array.shape, array.strides, array.dtype, order)
 
 
 def made_dense(array: Array, order: Shape) -> Array:
-    """Return `array` if it is dense in `order`, or else a copy that is."""
-    wanted, kernel = _copier(array.shape, array.strides, array.dtype, order)
-    if kernel is None:
-        return array
-    copy = target(wanted, None)
-    kernel.run(array, copy)
-    return copy
+    copy = copier(array, order)
+    return copy(array) if copy else array

@@ -1,6 +1,6 @@
 """A back end that returns, in place of each result, the one kernel call that makes it, if any."""
 
-from math import prod
+from functools import partial
 from typing import Any, NamedTuple
 
 from pyx_ops import _kernels
@@ -31,10 +31,11 @@ def run_crop(plan: CropPlan, source: Array, out: None) -> Direct:
 
 
 def run_resize(plan: ResizePlan, source: Array, out: None) -> Direct | None:
-    if plan.previous:
-        return None
-    wanted, kernel = resize.prepare(plan, source.strides, source.dtype, thread_count())
-    return kernel and Direct(kernel.run, wanted)
+    stage = plan.previous and partial(resize.run_resize, plan.previous, out=None)
+    source = stage(source) if stage else source
+    wanted, in_place, kernel = resize.prepare(plan, source.strides, source.dtype, thread_count())
+    stage = stage if in_place else crop.copier(source, wanted.order)
+    return kernel and Direct(kernel.run, wanted, None, stage)
 
 
 def run_nearest(plan: ResizePlan, source: Array, out: None) -> Direct | None:
@@ -53,37 +54,36 @@ def run_vote(plan: VotePlan, source: Array, out: None) -> Direct | None:
 
 def run_pool(plan: PoolPlan, source: Array, *_: None) -> tuple[Direct | None, None]:
     ready = pool.prepare(plan, source.shape, source.strides, source.dtype)
-    if not ready.kernel or not ready.in_place:
-        return None, None
-    return Direct(ready.kernel.run, ready.values, ready.indices), None
+    stage = None if ready.in_place else crop.copier(source, ready.values.order)
+    return ready.kernel and Direct(ready.kernel.run, ready.values, ready.indices, stage), None
 
 
 def run_unpool(plan: UnpoolPlan, source: Array, indices: Array, out: None) -> Direct | None:
-    wanted, dense, walks = unpool.prepare(plan, source.strides, indices.strides, indices.itemsize)
-    return Direct(walks[0].run, wanted) if dense and walks else None
+    wanted, _, walks = unpool.prepare(plan, source.strides, indices.strides, indices.itemsize)
+    stage, stage_indices = (crop.copier(array, wanted.order) for array in (source, indices))
+    return Direct(walks[0].run, wanted, None, stage, stage_indices) if walks else None
 
 
 def run_spread(
     plan: SequencePlan, source: Array, sequences: Any, indices: Array | None, out: None
 ) -> Direct | None:
-    wanted, width, step = sequence.prepare(plan, source.shape, source.strides)
-    if not step or not prod(plan.shape):
+    if 0 in plan.shape:
         return None
-    if indices is not None and not layout.is_dense(
-        indices.shape, indices.strides, indices.itemsize, wanted.order
-    ):
-        return None
+    wanted, width, _ = sequence.prepare(plan, source.shape, source.strides)
+    stage = crop.copier(source, wanted.order)
+    stage_indices = None if indices is None else crop.copier(indices, wanted.order)
     rows = None if wanted.order[0] == 0 else plan.shape[0]  # no stride then depends on it
     kind = _kernels.sequence.Sequences
-    return Direct(kind.spread, wanted, None, (plan.mode, width), kind, rows)
+    return Direct(kind.spread, wanted, None, stage, stage_indices, (plan.mode, width), kind, rows)
 
 
 def run_reduce(
     plan: SequencePlan, source: Array, sequences: Any, *_: None
 ) -> tuple[Direct | None, None]:
-    wanted, width, step = sequence.prepare(plan, source.shape, source.strides)
-    if not step or not prod(plan.shape):
+    if 0 in plan.shape:
         return None, None
+    wanted, width, step = sequence.prepare(plan, source.shape, source.strides)
+    stage = None if step else crop.copier(source, wanted.order)
     indices = layout.dense(plan.shape, INDEX_TYPE, wanted.order) if plan.with_indices else None
-    kind, options = _kernels.sequence.Sequences, (plan.mode, width, step, plan.fill)
-    return Direct(kind.reduce, wanted, indices, options, kind, len(source)), None
+    kind, options = _kernels.sequence.Sequences, (plan.mode, width, step or width, plan.fill)
+    return Direct(kind.reduce, wanted, indices, stage, None, options, kind, len(source)), None

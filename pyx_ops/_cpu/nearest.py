@@ -1,5 +1,7 @@
 """Nearest-neighbour resizing on the CPU."""
 
+import numpy as np
+
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
@@ -10,6 +12,33 @@ from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._types import Array, Shape
 
 MAX_PIXEL_BYTES = 1024  # adjacent channels up to this size move as one item
+SHORT_ROW_BYTES = 128  # a shorter row is folded into the dim outside it
+MAX_FOLDED = 1 << 14
+MAX_SHUFFLED_BYTES = 1 << 16  # of a row
+SHUFFLE = np.dtype([("base", np.intp), ("selector", np.uint8, 16)])
+
+Described = tuple[int, int, Array | None]
+
+
+def _offsets(dim: Described) -> Array:
+    count, step, offsets = dim
+    return np.arange(count) * step if offsets is None else offsets
+
+
+def _shuffles(row: Described, size: int) -> Array | None:
+    """Take each sixteen bytes of a row from 32 of its source, if they all lie so close."""
+    count, _, offsets = row
+    if offsets is None or size >= 16 or not 16 <= count * size <= MAX_SHUFFLED_BYTES:
+        return None
+    sources = np.add.outer(offsets, np.arange(size)).ravel()
+    starts = np.minimum(np.arange(0, len(sources), 16), len(sources) - 16)
+    blocks = sources[np.add.outer(starts, np.arange(16))]
+    bases = np.minimum(blocks.min(axis=1), sources.max() - 31)
+    if bases.min() < sources.min() or (blocks.max(axis=1) - bases).max() > 31:
+        return None
+    shuffles = np.empty(len(bases), SHUFFLE)
+    shuffles["base"], shuffles["selector"] = bases, blocks - bases[:, None]
+    return shuffles
 
 
 @cached
@@ -30,7 +59,12 @@ def prepare(plan: ResizePlan, strides: Shape, order: Shape) -> "_kernels.nearest
         (count, step, plan.table(axis, 0, count).taps * step if axis >= 0 else None)
         for count, (step,), _, _, axis in dims
     ]
-    return _kernels.nearest.Nearest(described, size)
+    while len(described) > 1 and described[-1][0] * size < SHORT_ROW_BYTES:
+        if described[-2][0] * described[-1][0] > MAX_FOLDED:
+            break
+        outer, row = map(_offsets, described[-2:])
+        described[-2:] = [(len(outer) * len(row), 0, np.add.outer(outer, row).ravel())]
+    return _kernels.nearest.Nearest(described, size, _shuffles(described[-1], size))
 
 
 def is_long(plan: ResizePlan) -> bool:

@@ -31,6 +31,13 @@ class Dim(NamedTuple):
         return min(self.windows.kernel, (self.windows.length - 1) // self.windows.dilation + 1)
 
     @property
+    def whole_windows(self) -> tuple[int, int]:
+        """The first and the last of the evenly spaced windows that meet no padding."""
+        length, size, _, stride, before, _, parts = self.windows
+        last = min((length + before - self.windows.span) // stride, size - 1)
+        return (-(-before // stride), last) if parts == 1 else (0, -1)
+
+    @property
     def fewest_taps(self) -> int:
         """Without dilation, the fewest."""
         length, size, kernel, stride, before, _, parts = self.windows

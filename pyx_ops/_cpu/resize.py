@@ -11,7 +11,8 @@ import numpy as np
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
-from pyx_ops._cpu.resize_tiles import Dim, gathers, pairing, row_dim, tile
+from pyx_ops._cpu.crop import made_dense
+from pyx_ops._cpu.resize_tiles import MAX_FOLDED, Dim, gathers, pairing, row_dim, tile
 from pyx_ops._cpu.segments import SEGMENT_TAPS, pieces, slices
 from pyx_ops._kernels.parallel import thread_count
 from pyx_ops._plans import layout
@@ -22,6 +23,7 @@ from pyx_ops._types import Array, DType, Region, Shape
 
 REPEAT_ROWS = 1024
 SURELY_FITS = 1 << 22  # items
+MAX_COPIED = 4  # results' worth of a source that is quicker to read once it is dense
 # Below this share of an axis in use, the rest is skipped.
 SPARSE = 0.9
 SPARSE_ROW = 1 / 200  # a row is then done an item at a time, not in vectors
@@ -47,7 +49,7 @@ def _without_unused(dim: Dim, share: float) -> Dim:
     if dim.table is None or not len(dim.table.taps):
         return dim
     span = int(np.ptp(dim.table.taps)) + 1
-    if span <= dim.size:
+    if share * span <= dim.size:
         return dim
     used, taps = np.unique(dim.table.taps, return_inverse=True)
     if len(used) >= share * span:
@@ -56,10 +58,15 @@ def _without_unused(dim: Dim, share: float) -> Dim:
 
 
 def _kernel(
-    plan: ResizePlan, strides: Shape, dtype: DType, threads: int, region: Region, repeats: Shape
+    plan: ResizePlan,
+    strides: Shape,
+    dtype: DType,
+    result: Layout,
+    threads: int,
+    region: Region,
+    repeats: Shape,
 ) -> "_kernels.resize.Resize":
     """Prepare a region of the result. `repeats` is empty, or an axis, its times and its shift."""
-    result = layout.like(plan.source_shape, strides, dtype.itemsize, plan.shape, plan.dtype)
     dims = _merged(plan, strides, result, region)
     if repeats:
         axis, times, shift = repeats
@@ -109,8 +116,16 @@ def _segments(plan: ResizePlan) -> Iterator[tuple[Region, Shape]]:
             yield region, ()
 
 
+def _has_short_rows(plan: ResizePlan, strides: Shape, order: Shape) -> bool:
+    """Whether gaps leave only a few items together, as in `rgba[..., :3]`."""
+    dims = layout.joined(layout.Dim.whole(plan.source_shape[a], (strides[a],)) for a in order)
+    small = prod(plan.source_shape) <= max(MAX_COPIED * prod(plan.shape), SURELY_FITS)
+    return small and len(dims) > 1 and dims[-1].size <= MAX_FOLDED
+
+
 class _Prepared(NamedTuple):
     result: Layout
+    in_place: bool
     kernel: "_kernels.resize.Resize | None"  # for a small result
 
     @property
@@ -121,23 +136,29 @@ class _Prepared(NamedTuple):
 @cached
 def prepare(plan: ResizePlan, strides: Shape, dtype: DType, threads: int) -> _Prepared:
     result = layout.like(plan.source_shape, strides, dtype.itemsize, plan.shape, plan.dtype)
+    in_place = 0 in plan.shape or not _has_short_rows(plan, strides, result.order)
+    if not in_place:
+        strides = layout.dense_strides(plan.source_shape, result.order, dtype.itemsize)
     # A result that may be too large to allocate must fail before its tables are built.
     if 0 < prod(plan.shape) <= SURELY_FITS:
         (region, repeats), *others = _segments(plan)
         if not others and not repeats:
-            return _Prepared(result, _kernel(plan, strides, dtype, threads, region, ()))
-    return _Prepared(result, None)
+            kernel = _kernel(plan, strides, dtype, result, threads, region, ())
+            return _Prepared(result, in_place, kernel)
+    return _Prepared(result, in_place, None)
 
 
 def run_resize(plan: ResizePlan, source: Array, out: Array | None) -> Array:
     if plan.previous:
         source = run_resize(plan.previous, source, None)
-    given = plan, source.strides, source.dtype, thread_count()
-    wanted, kernel = prepare(*given)
+    threads = thread_count()
+    wanted, in_place, kernel = prepare(plan, source.strides, source.dtype, threads)
     result = target(wanted, out, source)
+    source = source if in_place else made_dense(source, wanted.order)
     if kernel:
         kernel.run(source, result)
     elif result.size:
+        given = plan, source.strides, source.dtype, wanted, threads
         for region, repeats in _segments(plan):
             _segment_kernel(*given, region, repeats).run(source, result[slices(region)])
     return delivered(result, out)

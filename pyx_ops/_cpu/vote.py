@@ -14,7 +14,7 @@ from pyx_ops._types import Array, DType, Shape
 
 ROW_BYTES = 1 << 16  # of one staged row
 BAND_SLOTS = 16  # staged rows of one plane
-TASK_OUTPUTS = 1 << 17
+TASK_OUTPUTS = 1 << 11, 1 << 17  # the least and the most
 
 
 def _piece(pairs: Pairs, most_samples: int) -> tuple[int, int]:
@@ -51,13 +51,14 @@ def prepare(plan: VotePlan, strides: Shape, dtype: DType, steps: Shape) -> "_ker
     most_samples = min(max(ROW_BYTES // sample_bytes, 2), _kernels.vote.Vote.MAX_PIECE)
     piece, window = _piece(pairs[order[-1]], most_samples)
     work = max(piece, window * plan.classes // 8)
-    band = max(TASK_OUTPUTS // work, 1)
+    task = int(np.clip(prod(plan.shape) // piece * work // 8, *TASK_OUTPUTS))
+    band = max(task // work, 1)
     if len(resized) > 2:  # a band's rows must stay staged from one plane to the next
         slope, _, unit = plan.axes[resized[-2]].grid
         band = min(max((BAND_SLOTS - 2) * unit // max(abs(slope), 1), 1), band)
     band = min(band, dims[-2][0])
     planes = prod(dim[0] for dim in dims[:-2])
-    sweeps = -(-planes * band * work // TASK_OUTPUTS)
+    sweeps = -(-planes * band * work // task)
     cut = piece, window, band, max(-(-planes // sweeps), min(planes, BAND_SLOTS))
     class_step = 0 if plan.class_axis is None else strides[plan.class_axis]
     return _kernels.vote.Vote(dims, cut, plan.classes, class_step, dtype, plan.work_dtype, TIE)

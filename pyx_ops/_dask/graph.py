@@ -12,8 +12,9 @@ from dask.array.core import Array as LazyArray
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from pyx_ops._cpu.arrays import as_array, target
+from pyx_ops._cpu.arrays import as_array
 from pyx_ops._dask.tiles import Chunks, cut
+from pyx_ops._kernels.allocate import empty
 from pyx_ops._kernels.parallel import work_alone
 from pyx_ops._plans import layout
 from pyx_ops._types import Array, DType, Region, Shape
@@ -51,7 +52,7 @@ def _window(shape: Shape, dtype: DType, places: list[Slices], pieces: list[Array
     if len(pieces) == 1:
         return pieces[0].astype(dtype, copy=False)
     model = max(pieces, key=np.size) if pieces else np.empty(shape, dtype)
-    window = target(layout.like(model.shape, model.strides, model.itemsize, shape, dtype), None)
+    window = empty(layout.like(model.shape, model.strides, model.itemsize, shape, dtype))
     for placed, piece in zip(places, pieces, strict=True):
         window[placed] = piece
     return window

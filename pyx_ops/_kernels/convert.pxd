@@ -135,6 +135,7 @@ cdef inline void load_run(
 cdef inline void store_item(item* target, real value) noexcept nogil:
     """Round once, to nearest with ties to even. Integers saturate, and NaN becomes 0."""
     cdef real low, high, shift
+    cdef item whole
     if item is half:
         write_item(target, to_half(value if real is float else to_odd_float(value)))
     elif item is float or item is double:
@@ -145,7 +146,8 @@ cdef inline void store_item(item* target, real value) noexcept nogil:
             value = value if value == value else 0
         value = value if value > low else low
         if sizeof(item) == 8:  # `high` was rounded up to a value that the type cannot hold
-            write_item(target, <item>rint(value) if value < high else highest(target))
+            whole = <item>rint(value if value < high else 0)
+            write_item(target, whole if value < high else highest(target))
         else:
             value = value if value < high else high
             # At 1.5 * 2^23 and 1.5 * 2^52, adjacent values are 1 apart, so the sum rounds.

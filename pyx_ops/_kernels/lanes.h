@@ -255,6 +255,22 @@ template <class Either> INLINE Either reorder(Either lanes) {
     return lanes;
 }
 
+// Byte k of the sixteen at `to` is byte selector[k] of the 32 at `from`.
+#if defined(__AVX2__)
+constexpr bool SHUFFLES_BYTES = true;
+#else
+constexpr bool SHUFFLES_BYTES = false;
+#endif
+
+INLINE void shuffle_bytes(char* to, const char* from, const uint8_t* selector) {
+#if defined(__AVX2__)
+    auto places = read_as<__m128i>(selector);
+    auto low = _mm_shuffle_epi8(read_as<__m128i>(from), places);
+    auto high = _mm_shuffle_epi8(read_as<__m128i>(from + 16), places);
+    _mm_storeu_si128((__m128i*)to, _mm_blendv_epi8(low, high, _mm_slli_epi16(places, 3)));
+#endif
+}
+
 // A gather from within `pick_reach` items of `from`, as one permute where there is one.
 // It may read a whole vector at `from`. `set_pick` encodes one lane of the selector.
 #if defined(__AVX2__)

@@ -33,6 +33,9 @@ cdef extern from "lanes.h" nogil:
     enum:
         VECTOR_BYTES
 
+    const bint SHUFFLES_BYTES
+    void shuffle_bytes(char* target, const char* source, const uint8_t* selector)
+
     cppclass Marks[T]:
         Marks[T] operator+(Marks[T])
         Marks[T] operator&(Marks[T])

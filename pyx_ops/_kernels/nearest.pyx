@@ -1,10 +1,12 @@
 """Nearest-neighbour resizing, which only moves items."""
 
 cimport numpy as cnp
+from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from pyx_ops._kernels.lanes cimport MAX_DIMS
+from pyx_ops._kernels.lanes cimport MAX_DIMS, SHUFFLES_BYTES, prefetch, shuffle_bytes
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks, task_bytes
+from pyx_ops._kernels.streams cimport NEAR_BYTES
 
 cnp.import_array()
 
@@ -13,10 +15,15 @@ cdef struct Dim:
     Py_ssize_t step  # in the source, in bytes
     const Py_ssize_t* offsets  # if not NULL, in place of j * step
 
+cdef struct Shuffle:  # for sixteen bytes of a row
+    Py_ssize_t base
+    uint8_t selector[16]
+
 cdef struct Job:
     const Dim* dims  # in the result's memory order
     int ndim
     Py_ssize_t item_size, items, task_items
+    const Shuffle* shuffles  # if not NULL, for a whole row; the last steps back to end with it
     const char* source
     char* result
 
@@ -59,6 +66,17 @@ cdef void pick_row(
         pick_items(target, row, dim, start, stop, size)
 
 
+cdef inline void shuffle_row(
+    char* target, const char* row, const Shuffle* shuffle, Py_ssize_t row_bytes
+) noexcept nogil:
+    cdef char* last = target + row_bytes - 16
+    while target < last:
+        prefetch(row + shuffle.base + NEAR_BYTES)
+        shuffle_bytes(target, row + shuffle.base, shuffle.selector)
+        target, shuffle = target + 16, shuffle + 1
+    shuffle_bytes(last, row + shuffle.base, shuffle.selector)
+
+
 cdef Py_ssize_t nearest_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
     cdef int dim, last = job.ndim - 1
@@ -78,6 +96,9 @@ cdef Py_ssize_t nearest_task(const void* given, Py_ssize_t number, char* scratch
         target = job.result + row * job.item_size
         if source == previous:
             memcpy(target, target - row_bytes, stop * job.item_size)
+        elif job.shuffles != NULL:
+            shuffle_row(target, source, job.shuffles, row_bytes)
+            previous = source
         else:
             pick_row(target, source, inner, start, stop, job.item_size)
             if start == 0:
@@ -100,9 +121,9 @@ cdef class Nearest:
     cdef object held
     cdef readonly Py_ssize_t nbytes
 
-    def __init__(self, dims, Py_ssize_t item_size):
+    def __init__(self, dims, Py_ssize_t item_size, cnp.ndarray shuffles):
         cdef Job* job = &self.job
-        self.held = dims
+        self.held = dims, shuffles
         job.dims, job.ndim, job.items, job.item_size = self.dims, len(dims), 1, item_size
         for number, (size, step, offsets) in enumerate(dims):
             self.dims[number] = Dim(size, step, NULL)
@@ -111,6 +132,10 @@ cdef class Nearest:
                 self.dims[number].offsets = <Py_ssize_t*>cnp.PyArray_DATA(<cnp.ndarray?>offsets)
                 self.nbytes += offsets.nbytes
         job.task_items = ceil_div(task_bytes(<double>job.items * item_size), item_size)
+        if shuffles is not None and SHUFFLES_BYTES:
+            job.shuffles = <Shuffle*>cnp.PyArray_DATA(shuffles)
+            job.task_items = ceil_div(job.task_items, size) * size
+            self.nbytes += shuffles.nbytes
 
     def run(self, cnp.ndarray source, cnp.ndarray result):
         cdef Job job = self.job

@@ -206,7 +206,10 @@ cdef Py_ssize_t pool_task(const void* given, Py_ssize_t number, char* scratch) n
     row.taps, row.start = <Tap*>scratch, piece * job.piece_pixels
     row.stop = size if piece + 1 == job.pieces else row.start + job.piece_pixels
     enter_row(job.dims, last, first, place, row.spans)
-    for number in range(first, min(first + job.rows_per_task, job.rows)):
+    cdef const Dim* outer = &job.dims[last - 1]
+    cdef Py_ssize_t left = min(job.rows_per_task, job.rows - first), same
+    row.position = first * size * job.channels
+    while left:
         if reshaped and job.vectorised:
             list_taps(job, &row)
         offset = row.index = 0
@@ -214,8 +217,17 @@ cdef Py_ssize_t pool_task(const void* given, Py_ssize_t number, char* scratch) n
             offset += row.spans[dim].first * job.dims[dim].step
             row.index += row.spans[dim].first * job.dims[dim].index_step
         row.source = job.arrays.source + offset * job.format.size
-        row.position = number * size * job.channels
-        job.pool_row(job, &row, job.arrays.values)
+        same = 1  # rows whose windows are all whole
+        if job.first_whole <= place[last - 1] < job.last_whole:
+            same = min(job.last_whole + 1 - place[last - 1], left)
+        place[last - 1], left = place[last - 1] + same - 1, left - same
+        while True:
+            job.pool_row(job, &row, job.arrays.values)
+            row.position, same = row.position + size * job.channels, same - 1
+            if not same:
+                break
+            row.source += outer.stride * outer.step * job.format.size
+            row.index += outer.stride * outer.index_step
         reshaped = next_row(job.dims, last, place, row.spans)
     return 0
 
@@ -266,6 +278,7 @@ cdef class Pool:
                 job.lane_indices[lane] = pixel * stride * index_step
             self.aim(*dims[job.ndim - 3 :])
 
+        job.first_whole, job.last_whole = dims[job.ndim - 2].whole_windows
         pixel_bytes = pixel_items * job.format.size
         task_pixels = max(task_bytes(pixel_bytes * size * job.rows) // pixel_bytes, job.pixels)
         job.piece_pixels, job.pieces = task_pixels, max(size // task_pixels, 1)

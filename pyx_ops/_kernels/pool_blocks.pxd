@@ -113,8 +113,14 @@ cdef inline bint pool_run(
             with_indices
         )
         if not usually(clean and at + step <= last):
-            (channel if deep else pixel)[0] = at
-            return clean
+            if not clean or at == last or not (deep or last + step == row.stop):
+                (channel if deep else pixel)[0] = at
+                return clean
+            # The last block steps back to end with the row.
+            filled = (last - at) * (1 if deep else channels)
+            source_step = filled * (1 if deep else dim.stride)
+            index_step = 0 if deep else (last - at) * dim.stride * dim.index_step
+            at = last - step
         at, source, position = at + step, source + source_step, position + filled
         index, coming = index + index_step, coming + ahead.per_block
 

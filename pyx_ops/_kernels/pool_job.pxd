@@ -51,5 +51,6 @@ cdef struct Job:
     int32_t lane_shifts[MAX_LANES]
     int32_t lane_indices[MAX_LANES]
     Py_ssize_t rows, rows_per_task
+    Py_ssize_t first_whole, last_whole  # the rows of a plane whose windows meet no padding
     Py_ssize_t pieces, piece_pixels  # a long row is cut up, and its last piece takes the rest
     Arrays arrays

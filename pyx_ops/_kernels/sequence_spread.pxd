@@ -10,6 +10,7 @@ from pyx_ops._kernels.sequence_job cimport STRIP, Job, Stretch
 
 cdef enum:
     SPLAT_BYTES = 64
+    PATTERN_ROWS = 128
     SPILL_BYTES = 128  # the most that is written past a sequence's rows
 
 ctypedef fused word:
@@ -36,6 +37,19 @@ cdef inline void splat_rows(char* target, Py_ssize_t bytes, word value) noexcept
             return
 
 
+cdef inline void repeat_pattern(
+    char* target, const char* row, Py_ssize_t size, Py_ssize_t count
+) noexcept nogil:
+    """Fill a long run of short rows by doubling what is there, up to a block that stays in L1."""
+    cdef Py_ssize_t some, done = size, block = size, total = size * count
+    memcpy(target, row, size)
+    while done < total:
+        some = min(block, total - done)
+        memcpy(target + done, target, some)
+        done += some
+        block = done if done <= 4096 else block
+
+
 cdef inline void repeat_rows(
     const Job* job, const Stretch* stretch, Rows given, Py_ssize_t copied, bint splats
 ) noexcept nogil:
@@ -58,6 +72,8 @@ cdef inline void repeat_rows(
             quick = quick if quick > 0 else -1
         if quick < 0:
             pass
+        elif not splats and size == step <= 32 and quick > PATTERN_ROWS:
+            repeat_pattern(target, source, size, quick)
         elif not splats and max(copied, step) <= 32:  # in fours, so that few rows take no branch
             k = 0
             while True:

@@ -15,7 +15,7 @@ from pyx_ops._kernels.lanes cimport (
     store,
     widen,
 )
-from pyx_ops._kernels.parallel cimport ceil_div
+from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div
 from pyx_ops._kernels.sequence_job cimport GROUP, Job
 from pyx_ops._kernels.streams cimport NEAR_BYTES, Lookahead, look_ahead
 
@@ -59,25 +59,39 @@ cdef inline double sum_column(
     return folded(totals, True)
 
 
+cdef inline Lanes[double] sum_few(
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, bint masked
+) noexcept nogil:
+    """Of one to FEW rows. If `masked`, it reads all FEW, and takes no branch."""
+    cdef Lanes[double] values, total = load_doubles(rows)
+    cdef Marks[double] place, stop
+    cdef Py_ssize_t row
+    stop.fill(count)
+    for row in range(1, FEW if masked else count):
+        place.fill(row)
+        values = load_doubles(rows + row * step)
+        total = total + (values.only(place.below(stop)) if masked else values)
+    return total
+
+
 cdef inline void add_columns(
     const floating* rows, Py_ssize_t count, Py_ssize_t step, int columns, double* totals
 ) noexcept nogil:
     cdef Lanes[double] sums[GROUP]
-    cdef Lanes[double] values
-    cdef Marks[double] place, stop
-    cdef int i, row, lanes = lane_count(totals)
-    cdef int vectors = ceil_div(columns, lanes), few = FEW if columns == 4 else 1
+    cdef int i, lanes = lane_count(totals)
+    cdef int vectors = ceil_div(columns, lanes)
     for i in range(vectors):
         sums[i] = splat(<double>0)
-    while count > 0:
-        prefetch_near(<const char*>rows + NEAR_BYTES)
-        stop.fill(count)
-        for row in range(few):
-            place.fill(row)
-            for i in range(vectors):
-                values = load_doubles(rows + row * step + i * lanes)
-                sums[i] = sums[i] + (values.only(place.below(stop)) if few > 1 else values)
-        rows, count = rows + few * step, count - few
+    while count > FEW:
+        for i in range(ceil_div(FEW * columns * sizeof(floating), CACHE_LINE)):
+            prefetch_near(<const char*>rows + NEAR_BYTES + i * CACHE_LINE)
+        for i in range(vectors):
+            sums[i] = sums[i] + sum_few(rows + i * lanes, FEW, step, False)
+        rows, count = rows + FEW * step, count - FEW
+    for i in range(ceil_div(FEW * columns * sizeof(floating), CACHE_LINE)):
+        prefetch_near(<const char*>rows + NEAR_BYTES + i * CACHE_LINE)
+    for i in range(vectors if count else 0):
+        sums[i] = sums[i] + sum_few(rows + i * lanes, count, step, True)
     for i in range(vectors):
         store(totals + i * lanes, sums[i])
 
@@ -93,13 +107,12 @@ cdef inline void add_wide(
     for group in range(ceil_div(width, GROUP)):
         coming = <const char*>rows + ahead.distance + group * GROUP * ahead.per_column
         for row in range(count):
-            prefetch_near(coming + row * ahead.per_row)
+            for i in range(ceil_div(GROUP * sizeof(floating), CACHE_LINE)):
+                prefetch_near(coming + row * ahead.per_row + i * CACHE_LINE)
         for i in range(GROUP // lanes):
             at = group * GROUP + i * lanes
             total = splat(<double>0) if begins else load(totals + at)
-            for row in range(count):
-                total = total + load_doubles(rows + row * step + at)
-            store(totals + at, total)
+            store(totals + at, total + sum_few(rows + at, count, step, False))
 
 
 cdef inline Py_ssize_t last_safe_row(const Job* job, const floating* rows) noexcept nogil:
@@ -115,7 +128,8 @@ cdef inline void add_rows(
 ) noexcept nogil:
     """`columns` is the width rounded up to whole vectors, or 0 if it is large.
 
-    Rows add in order, unless there is a single column. `totals` must have a GROUP to spare.
+    Each FEW rows add up before they join the total, so that they need not wait for it. A single
+    column has an order of its own. `totals` must have a GROUP to spare.
     """
     cdef Py_ssize_t row
     if columns == 1 and step == 1:
@@ -127,8 +141,13 @@ cdef inline void add_rows(
     else:
         for row in range(count // FEW):
             add_wide(rows + row * FEW * step, FEW, step, width, totals, not row)
-        for row in range(count - count % FEW, count):
-            add_wide(rows + row * step, 1, step, width, totals, not row)
+        rows += count // FEW * FEW * step
+        if count % FEW == 1:
+            add_wide(rows, 1, step, width, totals, count < FEW)
+        elif count % FEW == 2:
+            add_wide(rows, 2, step, width, totals, count < FEW)
+        elif count % FEW == 3:
+            add_wide(rows, 3, step, width, totals, count < FEW)
 
 
 cdef inline void add_carefully(
@@ -137,13 +156,17 @@ cdef inline void add_carefully(
 ) noexcept nogil:
     """As `add_rows`, an item at a time."""
     cdef double[8] column = [0, 0, 0, 0, 0, 0, 0, 0]
-    cdef Py_ssize_t row, i
+    cdef Py_ssize_t first, row, i
+    cdef double some
     if columns == 1:
         for row in range(count):
             column[row & 7] += widen(read_item(rows + row * step, swapped))
         totals[0] = folded(column, True)
         return
     memset(totals, 0, width * sizeof(double))
-    for row in range(count):
+    for first in range(ceil_div(count, FEW)):
         for i in range(width):
-            totals[i] += widen(read_item(rows + row * step + i, swapped))
+            some = 0
+            for row in range(first * FEW, min(first * FEW + FEW, count)):
+                some += widen(read_item(rows + row * step + i, swapped))
+            totals[i] += some

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs
 
-from pyx_ops._kernels.convert cimport UINT64, Format, format_of, load_run
+from pyx_ops._kernels.convert cimport UINT64, format_of, load_run
 from pyx_ops._kernels.lanes cimport (
     MAX_DIMS,
     MAX_LANES,
@@ -25,41 +25,19 @@ from pyx_ops._kernels.lanes cimport (
     write_item,
 )
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks
+from pyx_ops._kernels.vote_few cimport (
+    blend_rows,
+    list_pairs,
+    padded_outputs,
+    resample_class,
+    vote_few,
+)
+from pyx_ops._kernels.vote_job cimport MAX_ROWS, PIECE, Dim, Job, Rows
 
 cnp.import_array()
 
 cdef enum:
-    MAX_ROWS = 128  # around one row of outputs
-    PIECE = 512  # the most outputs, and the most samples, of a row at a time
-
-cdef struct Dim:
-    Py_ssize_t size, source_step, result_step
-    Py_ssize_t slots  # source positions that can be staged at once
-    const Py_ssize_t* first  # NULL on an axis that is not resized
-    const Py_ssize_t* second
-    const double* share
-    const Py_ssize_t* nearest
-
-cdef struct Job:
-    const Dim* dims  # the last runs along a row, and a task takes a band of the one before
-    int ndim
-    Py_ssize_t classes, padded_classes, class_step  # no classes for labels
-    Format format
-    Py_ssize_t result_size
-    bint in_double
-    double tie
-    Py_ssize_t piece, pieces, band, bands, sweep, planes
-    Py_ssize_t window, slots, slot_bytes
-    const char* source
-    char* result
-
-cdef struct Rows:  # the staged source rows around one row of outputs
-    int count
-    double weights[MAX_ROWS]
-    const int64_t* winners[MAX_ROWS]
-    const char* scores[MAX_ROWS]  # with the classes innermost
-    const char* nearest  # the source row
-    Py_ssize_t start, stop, low, high  # outputs, and the samples that they read
+    FEW_CLASSES = 7
 
 
 cdef inline int take_lowest(uint64_t* open) noexcept nogil:
@@ -98,14 +76,20 @@ cdef void load_scores(
 
 
 cdef void stage_scores(
-    const Job* job, const char* source, Py_ssize_t count, int64_t* winners, real* scores
+    const Job* job, const Rows* around, const char* source, int64_t* winners, real* scores
 ) noexcept nogil:
-    cdef Py_ssize_t x, c, k, group, width = job.padded_classes
+    cdef Py_ssize_t x, c, k, group, width = job.padded_classes, count = around.high - around.low
     cdef Py_ssize_t step = job.dims[job.ndim - 1].source_step
     # Each class is a stream of its own, and there are too many for the hardware to follow.
     cdef Py_ssize_t ahead = job.dims[job.ndim - 2].source_step
     cdef Py_ssize_t coming_bytes = count * step if step == job.format.size else 0
     cdef real rows[4 * PIECE]
+    if job.few_classes:
+        for c in range(job.classes):
+            prefetch_range(source + c * job.class_step + ahead, coming_bytes)
+            load_scores(job, source + c * job.class_step, step, count, &rows[0])
+            resample_class(around, &rows[0], scores + c * padded_outputs(around))
+        return
     if llabs(job.class_step) < llabs(step):
         for x in range(count):
             load_scores(job, source + x * step, job.class_step, job.classes, scores + x * width)
@@ -165,9 +149,9 @@ cdef void find_rows(
         if not job.classes:
             load_run(job.format, sources[row], step, count, winners)
         elif job.in_double:
-            stage_scores(job, sources[row], count, winners, <double*>rows.scores[row])
+            stage_scores(job, rows, sources[row], winners, <double*>rows.scores[row])
         else:
-            stage_scores(job, sources[row], count, winners, <float*>rows.scores[row])
+            stage_scores(job, rows, sources[row], winners, <float*>rows.scores[row])
 
 
 cdef inline int64_t heaviest_label(
@@ -205,20 +189,6 @@ cdef void load_label(const Job* job, const char* source, int64_t* label) noexcep
     load_run(job.format, source, 0, 1, label)
 
 
-cdef inline void blend_column(
-    const Rows* rows, int count, Py_ssize_t x, Py_ssize_t width, real* column
-) noexcept nogil:
-    cdef Lanes[real] total
-    cdef Py_ssize_t i, at, lanes = lane_count(column)
-    cdef int row
-    for i in range(width // lanes):
-        at = x * width + i * lanes
-        total = load(<real*>rows.scores[0] + at) * splat(<real>rows.weights[0])
-        for row in range(1, count):
-            total = total + load(<real*>rows.scores[row] + at) * splat(<real>rows.weights[row])
-        store(column + i * lanes, total)
-
-
 cdef inline void vote_classes(
     const Job* job, const Rows* rows, int count, int64_t* winners, real* columns
 ) noexcept nogil:
@@ -227,8 +197,8 @@ cdef inline void vote_classes(
     cdef const Py_ssize_t* seconds = dim.second + rows.start
     cdef int64_t[PIECE + 2] padded
     cdef int64_t* agreed = &padded[1]  # each column's winner, or -1
-    cdef Py_ssize_t i, j, x, block, first, second, low = rows.low, samples = rows.high - low
-    cdef Py_ssize_t outputs = rows.stop - rows.start
+    cdef Py_ssize_t i, j, x, at, block, first, second, low = rows.low
+    cdef Py_ssize_t samples = rows.high - low, outputs = rows.stop - rows.start
     cdef Py_ssize_t width = job.padded_classes, lanes = lane_count(columns)
     cdef real* mixed = columns + job.window * width
     cdef Lanes[real] near, far
@@ -250,7 +220,9 @@ cdef inline void vote_classes(
             open += open + ((winner < 0) | (winner != agreed[x - 1]) | (winner != agreed[x + 1]))
         while open:
             x = 64 * block + take_lowest(&open)
-            blend_column(rows, count, x, width, columns + x * width)
+            for i in range(width // lanes):
+                at = x * width + i * lanes
+                store(columns + at, blend_rows(rows, count, at, columns))
     for block in range(ceil_div(outputs, 64)):
         open = 0
         for j in range(min(64 * block + 64, outputs) - 1, 64 * block - 1, -1):
@@ -309,6 +281,10 @@ cdef inline void vote_row(
 ) noexcept nogil:
     if not job.classes:
         vote_labels(job, rows, count, winners)
+    elif job.few_classes and job.in_double:
+        vote_few(rows, count, job.classes, winners, <double*>spare)
+    elif job.few_classes:
+        vote_few(rows, count, job.classes, winners, <float*>spare)
     elif job.in_double:
         vote_classes(job, rows, count, winners, <double*>spare)
     else:
@@ -347,6 +323,10 @@ cdef Py_ssize_t vote_task(const void* given, Py_ssize_t number, char* cache) noe
     rows.low = min(along.first[rows.start], along.first[rows.stop - 1])
     rows.high = max(along.second[rows.start], along.second[rows.stop - 1]) + 1
     cdef Py_ssize_t outputs = rows.stop - rows.start
+    if job.few_classes and job.in_double:
+        list_pairs(&along, &rows, &rows.near[0], &rows.far[0])
+    elif job.few_classes:
+        list_pairs(&along, &rows, <float*>rows.near, <float*>rows.far)
     for j in range(job.slots):
         (<const char**>(cache + j * job.slot_bytes))[0] = NULL
     for plane in range(first_plane, min(first_plane + job.sweep, job.planes)):
@@ -411,7 +391,11 @@ cdef class Vote:
         job.padded_classes = ceil_div(classes, MAX_LANES) * MAX_LANES
         job.window = ceil_div(window + 1, MAX_LANES) * MAX_LANES
         column_bytes = job.padded_classes * work_dtype.itemsize
-        job.slot_bytes = CACHE_LINE + job.window * (sizeof(int64_t) + column_bytes)
+        job.few_classes = 0 < classes <= FEW_CLASSES
+        row_bytes = job.window * column_bytes
+        if job.few_classes:
+            row_bytes = ceil_div(job.piece, MAX_LANES) * MAX_LANES * classes * work_dtype.itemsize
+        job.slot_bytes = CACHE_LINE + job.window * sizeof(int64_t) + row_bytes
         self.scratch_bytes = job.slots * job.slot_bytes + (job.window + 1) * column_bytes
 
     def run(self, cnp.ndarray source, cnp.ndarray result):

@@ -11,12 +11,12 @@ import numpy as np
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
 from pyx_ops._plans.parts import Part, extents
-from pyx_ops._plans.resize_filters import PREFILTER_REACH
+from pyx_ops._plans.resize_filters import FILTERS, PREFILTER_REACH
 from pyx_ops._plans.resize_grids import ALIGNMENTS, HALF, IDENTITY, Grid, boxes_per_axis, grids
 from pyx_ops._plans.resize_tables import Resampling, Table
 from pyx_ops._types import DType, Region, Shape
 
-MODES = ("linear", "nearest", "cubic", "spline", "area")
+MODES = tuple(name for name in FILTERS if " " not in name)  # the rest are variants
 PADDLE_AXES = {"NCDHW": (2, 3, 4), "NDHWC": (1, 2, 3)}
 MAX_FLOAT32_TAPS = 128  # a longer sum would lose accuracy
 
@@ -102,10 +102,12 @@ def work_type(*dtypes: DType) -> DType:
 
 
 def _with_prefilters(resized: Axes, work_dtype: DType) -> list[Axes]:
-    """Put a stage in front for each spline axis, to find its coefficients."""
+    """Put a stage in front for each spline axis that grows, to find its coefficients."""
     reach, stages, last = PREFILTER_REACH[work_dtype.itemsize], [], dict(resized)
     for axis, given in sorted(resized.items()):
-        if given.filter == "spline":
+        if given.filter == "spline" and given.size <= given.length:
+            last[axis] = replace(given, filter=f"cardinal {reach}")
+        elif given.filter == "spline":
             slope, start, unit = given.grid
             ends = start, start + slope * (given.size - 1)
             margin = 2 + (0 if -unit <= min(ends) and max(ends) < given.length * unit else reach)

@@ -50,6 +50,14 @@ def _prefilter(reach: int, distance: Array) -> Array:
     return np.where(distance <= reach, SPLINE_POLE ** distance.astype(int), 0)
 
 
+def _cardinal(reach: int, distance: Array) -> Array:
+    """The prefilter and the B-spline in one."""
+    knots = np.floor(distance)[..., None] + np.arange(-1, 3)
+    return np.asarray(
+        (_prefilter(reach, abs(knots)) * _b_spline(abs(distance[..., None] - knots))).sum(axis=-1)
+    )
+
+
 def _inside(cells: Array, last: int) -> Array:
     return np.asarray(np.clip(cells, 0, last), np.int64)
 
@@ -99,8 +107,8 @@ def _area(places: Array, grid: Grid, length: int, reach: int) -> tuple[Array, Ar
 
 
 FILTERS = {
-    "nearest": Filter(_floor, 1),
     "linear": Filter(partial(_continued, _tent), 1),
+    "nearest": Filter(_floor, 1),
     "cubic": Filter(partial(_continued, partial(_keys, -0.75)), 2),
     "spline": Filter(partial(_continued, _b_spline), 2),
     "area": Filter(_area, 1, stretches=True),
@@ -108,6 +116,10 @@ FILTERS = {
     "antialiased cubic": Filter(partial(_stretched, partial(_keys, -0.5)), 2, stretches=True),
     **{
         f"prefilter {reach}": Filter(partial(_continued, partial(_prefilter, reach)), reach + 1)
+        for reach in PREFILTER_REACH.values()
+    },
+    **{
+        f"cardinal {reach}": Filter(partial(_continued, partial(_cardinal, reach)), reach + 2)
         for reach in PREFILTER_REACH.values()
     },
 }
