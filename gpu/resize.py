@@ -41,7 +41,7 @@ def _prepare(
 
     tables = [plan.table(axis, 0, shape[axis]) for axis in axes]
     offsets = [table.taps * source_steps[axis] for axis, table in zip(axes, tables, strict=True)]
-    identity = Table(np.arange(2), np.zeros(1, np.int64), np.ones(1, plan.work_dtype))
+    identity = Table.identity(plan.work_dtype)
     missing = AXES_PER_LAUNCH - len(axes)
     tables += [identity] * missing
     offsets += [identity.taps] * missing

@@ -31,7 +31,6 @@ LAZY_FUNCTIONS = (
 
 class Backend(Protocol):
     def as_array(self, value: Any, name: str) -> Array: ...
-    def to_host(self, array: Array) -> Array: ...
     def measure(self, lengths: Array, name: str) -> tuple[Any, int, int]: ...
     def run_resize(self, plan: ResizePlan, source: Array, out: Array | None) -> Array: ...
     def run_nearest(self, plan: ResizePlan, source: Array, out: Array | None) -> Array: ...
@@ -106,5 +105,6 @@ def operator(function: Function) -> Function:
 def on_host(value: Any, name: str) -> Array:
     if is_tensor(value):
         return cast(Array, value.numpy(force=True))
-    backend, array = (_cpu, _cpu.as_array(value, name)) if is_lazy(value) else dispatch(value, name)
-    return backend.to_host(array)
+    if is_on_gpu(value):
+        return cast(Array, import_module("pyx_ops.gpu").to_host(value))
+    return _cpu.as_array(value, name)

@@ -113,6 +113,8 @@ class LoDTensor:
         LoDTensor(array([1, 2, 3]), lod=[[2, 0, 1]])
         """
         given = list(arrays)
+        if any(isinstance(sequence, LoDTensor) for sequence in given):
+            raise TypeError("arrays holds a LoDTensor, whose levels would be lost: pass its .data")
         sequences = [_rows(sequence) for sequence in given]
         # An empty list has no type or row shape of its own to impose.
         typed = [s for s, g in zip(sequences, given, strict=True) if len(s) or hasattr(g, "dtype")]

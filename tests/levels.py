@@ -12,9 +12,7 @@ LEVELS = _kernels.available_levels()
 
 @contextmanager
 def running_on(level, threads):
-    modules = {
-        name: import_module(f"pyx_ops._kernels.{name}_{level}") for name in _kernels.__all__
-    }
+    modules = {name: import_module(f"pyx_ops._kernels.{name}_{level}") for name in _kernels.__all__}
     before = pyx_ops.get_num_threads()
     pyx_ops.set_num_threads(threads)
     _cache.clear()

@@ -180,3 +180,10 @@ def test_nothing_computes_a_whole_array_silently(da):
         pyx_ops.resize(x, (2**40, 2**40))
     assert pyx_ops.crop(whole, like=x[:3, :3]).shape == (3, 3)
     assert store.reads == []
+
+
+def test_trilinear_interp_is_lazy(da):
+    rng = np.random.default_rng(0)
+    x = random_values(rng, (2, 3, 5, 6, 7), "f4")
+    lazy = pyx_ops.trilinear_interp(chunked(da, rng, x), (9, 4, 8))
+    assert_computes(lazy, pyx_ops.trilinear_interp(x, (9, 4, 8)))

@@ -76,6 +76,16 @@ def test_resampling_a_scan(monkeypatch, tmp_path, name):
     assert np.abs(new - expected).max() <= 0.6
 
 
+@pytest.mark.parametrize("mode", ["spline", "labels"])
+def test_resampling_a_scan_in_other_ways(monkeypatch, tmp_path, mode):
+    given = "--spacing", 1.5, "--mode", mode, "--output", tmp_path / "out.nii"
+    run_example(monkeypatch, "resample_nifti.py", *given)
+    after = nibabel.load(tmp_path / "out.nii")
+    np.testing.assert_allclose(nibabel.affines.voxel_sizes(after.affine), 1.5, atol=1e-5)
+    before = nibabel.load(Path(nibabel.__file__).parent / "tests/data/anatomical.nii")
+    assert np.isin(after.dataobj, before.dataobj).all() == (mode == "labels")
+
+
 def test_a_marker_keeps_its_world_coordinates_in_an_oblique_image():
     image = nibabel.load(Path(nibabel.__file__).parent / "tests/data/example4d.nii.gz")
     shape, size = image.shape[:3], (384, 288, 72)

@@ -181,3 +181,8 @@ def test_more_than_2_31_elements(cupy):
     assert pyx_ops.max_unpool(values, indices, 4096)[-2:].get().tolist() == [0, 9]
     assert pyx_ops.resize(x, 2, align="corners").get().tolist() == [1, 9]
     assert pyx_ops.sequence_expand_as(x[-2:], [length, 1])[-2:].get().tolist() == [7, 9]
+
+
+def test_a_whole_crop_is_a_copy(cupy):
+    x = cupy.asarray(np.arange(3))
+    assert pyx_ops.crop(x, 3).data.ptr != x.data.ptr

@@ -74,3 +74,8 @@ def test_from_sequences_keeps_the_type_beside_an_empty_list():
 def test_a_bad_structure_raises(error, message, build, levels):
     with pytest.raises(error, match=message):
         build(np.ones(4), levels)
+
+
+def test_joining_sequences_never_drops_their_levels():
+    with pytest.raises(TypeError, match="levels would be lost"):
+        LoDTensor.from_sequences(LoDTensor(np.arange(8), [[2, 1], [1, 3, 4]]))

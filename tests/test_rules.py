@@ -149,3 +149,18 @@ def test_subnormals_are_not_flushed(ops):
     tiny = np.float32(1e-40)
     assert tiny * np.float32(1) > 0
     assert ops.resize(np.float32([0, 4 * tiny]), 4)[1] == tiny
+
+
+def test_the_two_of_a_pair_may_not_overlap():
+    memory = np.zeros(4, "i4")
+    with pytest.raises(TypeError, match="two different"):
+        pyx_ops.max_pool(memory + 1, 2, return_indices=True, out=(memory[:2], memory[1:3]))
+    pyx_ops.max_pool(memory + 1, 2, return_indices=True, out=(memory[::2], memory[1::2]))
+    assert memory.tolist() == [1, 0, 1, 2]
+
+
+def test_a_gradient_refuses_the_options_that_its_function_does(ops, x):
+    with pytest.raises(ValueError, match="half_pixel"):
+        ops.resize_backward(x, SHAPE, mode="area", align="corners")
+    with pytest.raises(TypeError, match="fill"):
+        ops.crop_backward(x, SHAPE, fill="x")

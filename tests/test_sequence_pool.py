@@ -118,3 +118,8 @@ def test_bad_indices_leave_out_alone(ops, error, message, options):
     with pytest.raises(error, match=message):
         ops.sequence_pool_backward(np.ones(3), [2, 0, 1], out=out, **{"mode": "max"} | options)
     assert (out == 7).all()
+
+
+def test_a_lod_tensor_as_lengths_gives_its_structure_and_not_its_values(ops):
+    lengths = LoDTensor(np.ones(3, int), [[3]])
+    assert ops.sequence_pool(np.array([1.0, 2.0, 3.0]), lengths).tolist() == [6]

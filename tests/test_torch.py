@@ -8,6 +8,7 @@ import pytest
 import pyx_ops
 from pyx_ops import LoDTensor
 from pyx_ops.testing import check_grad, check_output
+from tests.cuda.device import is_emulated
 from tests.needs import need_module
 from tests.test_process import run
 from tests.test_rules import SHAPE, calls
@@ -173,8 +174,8 @@ def test_either_import_order_and_data_loader_workers(imports):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_gpu_tensors_on_a_side_stream(x, name):
-    if not torch.cuda.is_available():
-        pytest.skip("needs a device")
+    if not torch.cuda.is_available() or is_emulated():
+        pytest.skip("needs a device, and CuPy")
     with torch.cuda.stream(torch.cuda.Stream()):
         results = [
             (y := CALLS[name](given), *torch.autograd.grad(y.square().sum(), given))
@@ -213,6 +214,13 @@ def test_an_exported_graph_serves_any_size_and_has_gradients(call):
     x = torch.rand(5, 3, 11, 7, requires_grad=True)
     results = [(y := f(x), *torch.autograd.grad(y.sum(), x)) for f in (exported.module(), call)]
     torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("size", [(7, 5), (41, 47)])
+def test_nearest_interpolation_exports_with_pytorchs_rounding(size):
+    x, module = torch.rand(2, 3, 14, 2), Module(lambda x: pyx_ops.torch.interpolate(x, size))
+    exported = torch.export.export(module, (x,)).module()
+    assert torch.equal(exported(x), torch.nn.functional.interpolate(x, size))
 
 
 def test_what_would_be_silently_wrong_raises(x):

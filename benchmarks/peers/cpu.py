@@ -43,5 +43,7 @@ def measure(row: Row, rounds: int) -> Result:
     peers = {name: runner for name, peer in others.PEERS.items() if (runner := peer(call))}
     for name, runner in peers.items():
         check_agreement(call, arrays_of(call())[0], name, np.asarray(arrays_of(runner())[0]))
+    if call.kwargs.get("return_indices") and not (call()[1] == peers["PyTorch"]()[1].numpy()).all():
+        raise AssertionError(f"PyTorch's indices differ in {row.name}")
     times = best_medians({"ours": call.bound(), "floor": floor(call), **peers}, rounds)
     return Result(row.group, row.name, row.target, times.pop("ours"), times.pop("floor"), times)

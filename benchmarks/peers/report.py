@@ -42,7 +42,8 @@ def _headline(results: list[Result]) -> str:
         f"{by_name['32 labels']:.0f}x for labels.\n"
         f"- Max pooling with indices: {span('pool with indices')}.\n"
         f"- Through PyTorch's autograd, forward plus backward: {span('autograd')}.\n"
-        f"- {sum(result.holds for result in results)} of {len(results)} workloads meet the target."
+        f"- {sum(result.holds for result in results)} of {len(results)} workloads "
+        "[reach their target, or run near the memory floor](docs/performance.md#method)."
     )
 
 

@@ -49,7 +49,7 @@ def check_agreement(call: Call, ours: Any, peer: str, theirs: Any) -> None:
     wide = np.complex64 if ours.dtype.kind == "c" else np.float32
     differences = np.abs(ours.astype(wide) - theirs.reshape(ours.shape).astype(wide))
     if function == "max_unpool_backward":  # PyTorch gives gradient to duplicates too
-        differences = differences[ours != 0]
+        differences = differences[ours != 0] if ours.any() else differences
     if mode == "spline" and peer == "volresample":  # it reflects at the edges
         differences = differences[(slice(12, -12),) * ours.ndim]
     if mode == "nearest" or function in (

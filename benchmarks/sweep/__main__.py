@@ -24,12 +24,16 @@ def measure(name: str, call: Call) -> Result | None:
     for peer, prepare in others.PEERS.items():
         if peer == "SciPy" and peers and ours.size > SCIPY_ITEMS:
             continue
+        results = []
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             if runner := prepare(call):
-                results = []
                 seconds = wall_time(lambda: results.append(runner()))  # noqa: B023
+        try:
+            if results:
                 check_agreement(call, ours, peer, np.asarray(arrays_of(results.pop())[0]))
                 peers[peer], first[peer] = runner, wall_time(runner) if seconds < 0.1 else seconds
+        except (AssertionError, ValueError) as difference:
+            print(f"not timed, in {name}: {difference}")
     peers = {k: v for k, v in peers.items() if first[k] < OUTCLASSED * min(first.values())}
     if not peers:
         return None

@@ -187,7 +187,10 @@ FAMILIES: list[Callable[[Draw], Call]] = [
 
 
 def workload(seed: int, number: int, most_bytes: float) -> tuple[str, Call]:
-    draw = Draw(seed, number, most_bytes)
+    return drawn(Draw(seed, number, most_bytes))
+
+
+def drawn(draw: Draw) -> tuple[str, Call]:
     call = draw.pick(FAMILIES)(draw)
     x, *rest = call.args
     if call.function.startswith("sequence"):

@@ -1,6 +1,6 @@
 """The back end for NumPy arrays: it fits a plan to a memory layout and runs the kernel."""
 
-from pyx_ops._cpu.arrays import as_array, to_host
+from pyx_ops._cpu.arrays import as_array
 from pyx_ops._cpu.crop import run_crop
 from pyx_ops._cpu.nearest import run_nearest
 from pyx_ops._cpu.pool import run_pool
@@ -20,5 +20,4 @@ __all__ = [
     "run_spread",
     "run_unpool",
     "run_vote",
-    "to_host",
 ]

@@ -23,10 +23,6 @@ def as_array(value: Any, name: str) -> Array:
     return np.asarray(value)
 
 
-def to_host(array: Array) -> Array:
-    return array
-
-
 def target(wanted: Layout, out: Any, *inputs: Any, any_strides: bool = False) -> Array:
     """Return the array for a kernel to write: `out` where that is safe, or else a new one."""
     if out is not None:

@@ -31,11 +31,13 @@ def run_crop(plan: CropPlan, source: Array, out: None) -> Direct:
 
 
 def run_resize(plan: ResizePlan, source: Array, out: None) -> Direct | None:
-    stage = plan.previous and partial(resize.run_resize, plan.previous, out=None)
-    source = stage(source) if stage else source
+    stage: crop.Copier | None = None
+    if plan.previous:
+        stage = partial(resize.run_resize, plan.previous, out=None)
+        source = stage(source)
     wanted, in_place, kernel = resize.prepare(plan, source.strides, source.dtype, thread_count())
     stage = stage if in_place else crop.copier(source, wanted.order)
-    return kernel and Direct(kernel.run, wanted, None, stage)
+    return Direct(kernel.run, wanted, None, stage) if kernel else None
 
 
 def run_nearest(plan: ResizePlan, source: Array, out: None) -> Direct | None:

@@ -142,7 +142,7 @@ class Planes(NamedTuple):
 
     dims: list[Dim]  # of a plane
     pooled: list[int]
-    count: int
+    planes: int
     step: int
 
     @property
@@ -160,7 +160,7 @@ class Planes(NamedTuple):
         return MAX_LANES * max(vectors // self.outputs, 1), min(vectors, self.outputs)
 
     def cost(self, lanes: int, indexed: bool) -> float:
-        taps, planes = self.least_task / MAX_LANES, min(self.task[0], self.count)
+        taps, planes = self.least_task / MAX_LANES, min(self.task[0], self.planes)
         runs = taps / self.dims[self.pooled[-1]].taps
         vector = (1.5 + 0.6 * lanes) * taps + 4 * runs + 15 + lanes * (1 + indexed)
         return (vector * ceil(planes / lanes) + 30) / planes

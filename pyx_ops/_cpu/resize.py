@@ -18,10 +18,11 @@ from pyx_ops._kernels.parallel import thread_count
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.resize import ResizePlan
-from pyx_ops._plans.resize_tables import Repeat
+from pyx_ops._plans.resize_tables import Repeat, Table
 from pyx_ops._types import Array, DType, Region, Shape
 
 REPEAT_ROWS = 1024
+SHORT_RUN = 128
 SURELY_FITS = 1 << 22  # items
 MAX_COPIED = 4  # results' worth of a source that is quicker to read once it is dense
 # Below this share of an axis in use, the rest is skipped.
@@ -57,6 +58,15 @@ def _without_unused(dim: Dim, share: float) -> Dim:
     return replace(dim, table=dim.table._replace(taps=taps), used=used)
 
 
+def _converts_first(dims: list[Dim], first: int, dtype: DType, work_dtype: DType) -> bool:
+    """A blend converts a run each time that it reads it, which is slow if it is short or spaced."""
+    table, run = dims[first].table, prod(dim.length for dim in dims[first + 1 :])
+    assert table is not None
+    slow = dims[-1].source_step != dtype.itemsize or (dtype != work_dtype and run < SHORT_RUN)
+    taps = len(table.taps)
+    return slow and first < row_dim(dims) and taps > 0 and taps > 2 * (np.ptp(table.taps) + 1)
+
+
 def _kernel(
     plan: ResizePlan,
     strides: Shape,
@@ -76,6 +86,9 @@ def _kernel(
     row = row_dim(dims)
     dims = [_without_unused(dim, SPARSE if n < row else SPARSE_ROW) for n, dim in enumerate(dims)]
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
+    if _converts_first(dims, passes[0], dtype, plan.work_dtype):
+        dims = [Dim(-1, 1, 1, 0, 0, Table.identity(plan.work_dtype)), *dims]
+        passes = [0, *(number + 1 for number in passes)]
     paired = pairing(dims, passes)
     dims, buffer_items = tile(dims, passes, paired, plan.work_dtype.itemsize, threads)
     ways = [[] if turn == paired else gathers(dims, passes, turn) for turn in range(len(passes))]

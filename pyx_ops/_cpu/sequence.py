@@ -69,6 +69,7 @@ def run_reduce(
         indices = target(wanted, indices_out, source, sequences.lengths, values)
     if values.size:
         rows = source if step else made_dense(source, wanted.order)
-        if not sequences.reduce(rows, values, indices, (plan.mode, width, step or width, plan.fill)):
+        options = plan.mode, width, step or width, plan.fill
+        if not sequences.reduce(rows, values, indices, options):
             raise fault(None, sequences.lengths)
     return delivered(values, out), None if indices is None else delivered(indices, indices_out)

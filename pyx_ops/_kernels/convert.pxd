@@ -15,6 +15,7 @@ from libc.stdint cimport (
 
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
+    double_to_half,
     half,
     half_to_float,
     highest,
@@ -137,7 +138,7 @@ cdef inline void store_item(item* target, real value) noexcept nogil:
     cdef real low, high, shift
     cdef item whole
     if item is half:
-        write_item(target, to_half(value if real is float else to_odd_float(value)))
+        write_item(target, to_half(value) if real is float else double_to_half(value))
     elif item is float or item is double:
         write_item(target, <item>value)
     else:

@@ -154,7 +154,7 @@ cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef int dim, outside = 0, last = job.ndim - 1
     cdef Dim inner = job.dims[last], outer = job.dims[last - 1]
     cdef const char* source
-    cdef Py_ssize_t place[MAX_DIMS + 1]
+    cdef Py_ssize_t place[MAX_DIMS]
     cdef Py_ssize_t done = number * job.task_items, end = min(done + job.task_items, job.items)
     cdef Py_ssize_t start, stop, first, rows, at, size = job.item_size, offset = 0
     cdef Py_ssize_t plane_items = outer.size * inner.size, rest = done // plane_items
@@ -207,7 +207,7 @@ cdef class Crop:
     """
 
     cdef Job job
-    cdef Dim dims[MAX_DIMS + 1]
+    cdef Dim dims[MAX_DIMS]
     cdef Run runs[MAX_RUNS]
     cdef Py_ssize_t origin
 

@@ -69,6 +69,8 @@ INLINE float to_odd_float(double value) {
     return float(read_as<double>(&bits));
 }
 
+INLINE half to_half(double value) { return to_half(to_odd_float(value)); }
+
 template <class T> INLINE T lowest(const T*) {
     if constexpr (std::is_same_v<T, half>) return {0xfc00};
     else if constexpr (std::is_floating_point_v<T>) return -std::numeric_limits<T>::infinity();

@@ -21,6 +21,7 @@ cdef extern from "lanes.h" nogil:
     float half_to_float(half value)
     double widen[T](T value)
     half to_half(float value)
+    half double_to_half "to_half"(double value)
     float to_odd_float(double value)
     T lowest[T](const T*)
     T highest[T](const T*)
@@ -85,7 +86,7 @@ cdef extern from "lanes.h" nogil:
 
 cdef enum:
     MAX_LANES = 8
-    MAX_DIMS = 64
+    MAX_DIMS = 64 + 2  # NumPy's limit, and those that a kernel adds
     MAX_ITEM_BYTES = 32  # a complex long double
 
 # The types that arithmetic is done in.

@@ -68,7 +68,7 @@ cdef struct Job:
 
 
 cdef inline void pool_lanes(
-    const Job* job, const Window* window, const item* source, Py_ssize_t position, int filled
+    const Job* job, const Window* window, const item* source, Py_ssize_t position, Py_ssize_t filled
 ) noexcept nogil:
     cdef int32_t[MAX_LANES] offsets
     cdef item[MAX_LANES] values
@@ -173,7 +173,7 @@ cdef class PoolPlanes:
         job.ndim, job.pooled, job.outputs = len(planes.dims), planes.pooled, planes.outputs
         for number, numbers in enumerate(planes.dims):
             job.dims[number] = dim_of(numbers)
-        job.planes, job.plane_step = planes.count, planes.step
+        job.planes, job.plane_step = planes.planes, planes.step
         job.planes_per_task, job.outputs_per_task = planes.task
         job.pieces = ceil_div(job.outputs, job.outputs_per_task)
         job.format = format_of(dtype)

@@ -1,8 +1,8 @@
 """Separable resampling from per-axis tables, one cache-sized tile of the result at a time.
 
 A tile takes one pass per resized axis, in the order given. The first pass reads the source, the
-last writes the result, and the rest stay in scratch. Types convert only at those two ends. Two passes
-of at most two taps may be paired into one, which gives the same bits without what lies between.
+last writes the result, and the rest stay in scratch. Types convert only at those two ends. Two
+passes of at most two taps may be paired into one, which gives the same bits and skips a buffer.
 """
 
 cimport numpy as cnp

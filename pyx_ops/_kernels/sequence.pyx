@@ -75,7 +75,7 @@ cdef Py_ssize_t path_task(const void* given, Py_ssize_t number, char* scratch) n
             <int64_t>total != job.marks[block + 1] - job.marks[block]
         ):
             return 1  # another thread changed the lengths
-        first, row = 0, job.marks[block]
+        first, row, stretch.has_long = 0, job.marks[block], job.has_long[block]
         while row + lengths[first] + block * BLOCK + first < start:
             row += lengths[first]
             first += 1

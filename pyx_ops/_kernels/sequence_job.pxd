@@ -16,6 +16,7 @@ cdef struct Job
 cdef struct Stretch:  # some sequences, of which the first and last may be cut
     const int64_t* lengths
     Py_ssize_t count
+    bint has_long
     Py_ssize_t sequence, row  # where the first one starts
     Py_ssize_t end  # where the last one ends
     Py_ssize_t low, high  # the rows that are this task's

@@ -17,30 +17,34 @@ cdef enum:
 
 
 cdef inline void reduce_parts(
-    const Job* job, const Stretch* stretch, const floating* per_row, Py_ssize_t row,
-    Py_ssize_t length, int columns
+    const Job* job, const Stretch* stretch, const floating* per_row, int columns
 ) noexcept nogil:
-    """Reduce each part of a long sequence that starts in this task's rows."""
+    """Of each long sequence, reduce the parts that start in this task's rows."""
     cdef double[STRIP + GROUP] totals
     cdef floating* maxima = <floating*>totals
-    cdef Py_ssize_t k, count, width = stretch.width, safe = last_safe_row(job, per_row)
-    cdef Py_ssize_t first = row + ceil_div(max(stretch.low - row, 0), PART) * PART
+    cdef Py_ssize_t i, k, first, count, end = stretch.row, width = stretch.width
+    cdef Py_ssize_t safe = last_safe_row(job, per_row)
     cdef const floating* rows
     cdef double* part
-    while first + PART <= row + length and first < stretch.high:
-        count = PART if first + 2 * PART <= row + length else row + length - first
-        rows, part = per_row + first * job.row_step, stretch.parts + first // PART * job.width
-        if columns == MAXIMA:
-            find_maxima(job, rows, count, width, first, maxima, <int64_t*>part + job.part_count)
-            for k in range(width):
-                part[k] = widen(read_item(maxima + k, False))
-        else:
-            if first + count <= safe:
+    for i in range(stretch.count if stretch.has_long else 0):
+        first, end = end, end + stretch.lengths[i]
+        if end - first < 2 * PART:
+            continue
+        first += ceil_div(max(stretch.low - first, 0), PART) * PART
+        while first + PART <= end and first < stretch.high:
+            count = PART if first + 2 * PART <= end else end - first
+            rows, part = per_row + first * job.row_step, stretch.parts + first // PART * job.width
+            if columns == MAXIMA:
+                find_maxima(job, rows, count, width, first, maxima, <int64_t*>part + job.part_count)
+                for k in range(width):
+                    part[k] = widen(read_item(maxima + k, False))
+            elif first + count <= safe:
                 add_rows(rows, count, job.row_step, width, columns, False, totals)
             else:
                 add_carefully(rows, count, job.row_step, width, columns, job.format.swapped, totals)
-            memcpy(part, totals, (1 if columns == 1 else width) * sizeof(double))
-        first += PART
+            if columns != MAXIMA:
+                memcpy(part, totals, (1 if columns == 1 else width) * sizeof(double))
+            first += PART
 
 
 cdef inline void maximise_rows(
@@ -49,13 +53,12 @@ cdef inline void maximise_rows(
     cdef Py_ssize_t i, k, length, row = stretch.row, step = job.width, width = stretch.width
     cdef floating* target = <floating*>stretch.per_sequence + stretch.sequence * step
     cdef int64_t* winners = NULL
+    reduce_parts(job, stretch, per_row, MAXIMA)
     for i in range(stretch.count):
         length = stretch.lengths[i]
         if job.index_format.size:
             winners = <int64_t*>stretch.indices + (stretch.sequence + i) * step
-        if length >= 2 * PART:
-            reduce_parts(job, stretch, per_row, row, length, MAXIMA)
-        elif not i and row < stretch.low:
+        if length >= 2 * PART or (not i and row < stretch.low):
             pass
         elif length:
             find_maxima(job, per_row + row * job.row_step, length, width, row, target, winners)
@@ -81,9 +84,8 @@ cdef inline void sum_rows(
     cdef double fill = job.fill
     cdef bint divides = job.divides, adjusts = divides or read_as[int64_t](&fill) != 0
     cdef bint mostly_few = stretch.end - row < (FEW - 1) * stretch.count
+    reduce_parts(job, stretch, per_row, columns)
     if row < stretch.low:  # the task in which a sequence starts stores it
-        if lengths[0] >= 2 * PART:
-            reduce_parts(job, stretch, per_row, row, lengths[0], columns)
         row, first = row + lengths[0], 1
     while first < stretch.count:
         totals, stop = waiting, min(first + batch, stretch.count)
@@ -96,12 +98,11 @@ cdef inline void sum_rows(
                     per_row + row * pitch, length, pitch, width, columns, job.format.swapped, totals
                 )
             else:
-                reduce_parts(job, stretch, per_row, row, length, columns)
                 memset(totals, 0, width * sizeof(double))
-            if adjusts:
+            if adjusts:  # in whole vectors and with no branch, if the rows are narrow
                 for k in range((columns or width) if divides else 0):
                     totals[k] /= length
-                for k in range(columns or width):
+                for k in range(columns or width * (length == 0)):
                     totals[k] = totals[k] if length else fill
             row, totals = row + length, totals + width
         store_items(&waiting[0], (stop - first) * width, target + first * job.width)

@@ -70,10 +70,11 @@ cdef inline void repeat_rows(
             rows = min(rows, (limit - target) // step)
             quick = rows - ceil_div(SPILL_BYTES, step) if source <= source_limit else 0
             quick = quick if quick > 0 else -1
-        if quick < 0:
+        if not splats and rows > PATTERN_ROWS and size == step <= 32:
+            repeat_pattern(target, source, size, rows)
+            quick = rows
+        elif quick < 0:
             pass
-        elif not splats and size == step <= 32 and quick > PATTERN_ROWS:
-            repeat_pattern(target, source, size, quick)
         elif not splats and max(copied, step) <= 32:  # in fours, so that few rows take no branch
             k = 0
             while True:

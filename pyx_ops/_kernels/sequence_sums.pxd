@@ -100,16 +100,17 @@ cdef inline void add_wide(
     const floating* rows, int count, Py_ssize_t step, Py_ssize_t width, double* totals, bint begins
 ) noexcept nogil:
     cdef Py_ssize_t group, at
-    cdef int i, row, lanes = lane_count(totals)
+    cdef int i, lanes = lane_count(totals)
     cdef Lookahead ahead = look_ahead(count, width, step, GROUP, sizeof(floating), NEAR_BYTES)
     cdef const char* coming
     cdef Lanes[double] total
     for group in range(ceil_div(width, GROUP)):
         coming = <const char*>rows + ahead.distance + group * GROUP * ahead.per_column
-        for row in range(count):
-            for i in range(ceil_div(GROUP * sizeof(floating), CACHE_LINE)):
-                prefetch_near(coming + row * ahead.per_row + i * CACHE_LINE)
         for i in range(GROUP // lanes):
+            if i < count:
+                prefetch_near(coming + i * ahead.per_row)
+                if floating is double:
+                    prefetch_near(coming + i * ahead.per_row + CACHE_LINE)
             at = group * GROUP + i * lanes
             total = splat(<double>0) if begins else load(totals + at)
             store(totals + at, total + sum_few(rows + at, count, step, False))

@@ -310,7 +310,7 @@ cdef Py_ssize_t vote_task(const void* given, Py_ssize_t number, char* cache) noe
     cdef const Job* job = <const Job*>given
     cdef int dim, banded = job.ndim - 2
     cdef Dim along = job.dims[job.ndim - 1]
-    cdef Py_ssize_t place[MAX_DIMS + 2]
+    cdef Py_ssize_t place[MAX_DIMS]
     cdef int64_t[PIECE] winners
     cdef Py_ssize_t j, plane, rest, band = number // job.pieces % job.bands * job.band
     cdef Py_ssize_t first_plane = number // job.pieces // job.bands * job.sweep
@@ -361,7 +361,7 @@ cdef class Vote:
     MAX_PIECE = PIECE
 
     cdef Job job
-    cdef Dim dims[MAX_DIMS + 2]
+    cdef Dim dims[MAX_DIMS]
     cdef object held
     cdef Py_ssize_t tasks, scratch_bytes
     cdef readonly Py_ssize_t nbytes

@@ -94,5 +94,5 @@ def crop_backward(
     array([0., 1., 2., 0., 0.])
     """
     backend, grad = dispatch(grad, "grad")
-    plan = plans.backward(grad.shape, grad.dtype, input_shape, offset, axes, fill is not None)
+    plan = plans.backward(grad.shape, grad.dtype, input_shape, offset, axes, fill)
     return backend.run_crop(plan, grad, out)

@@ -131,7 +131,7 @@ def sequence_expand_as_backward(
 @overload
 def sequence_pool(
     x: ArrayLike,
-    lengths: Integers | None = None,
+    lengths: LoDTensor | Integers | None = None,
     *,
     mode: str = "sum",
     fill: float = 0,
@@ -141,7 +141,7 @@ def sequence_pool(
 @overload
 def sequence_pool(
     x: ArrayLike,
-    lengths: Integers | None = None,
+    lengths: LoDTensor | Integers | None = None,
     *,
     mode: str,
     return_indices: Literal[True],
@@ -150,7 +150,7 @@ def sequence_pool(
 ) -> tuple[Any, Array]: ...
 def sequence_pool(
     x: ArrayLike,
-    lengths: Integers | None = None,
+    lengths: LoDTensor | Integers | None = None,
     *,
     mode: str = "sum",
     fill: float = 0,
@@ -163,8 +163,8 @@ def sequence_pool(
     ----------
     x : array_like or LoDTensor
         The rows of every sequence: float16, float32 or float64. A LoDTensor's last level is pooled.
-    lengths : list of int, optional
-        The length of each sequence, unless `x` is a LoDTensor.
+    lengths : list of int or LoDTensor, optional
+        The length of each sequence, or a last level that has them, unless `x` is a LoDTensor.
     mode : {"sum", "mean", "max"}
         Sums are taken in float64. The first maximum wins, and NaN wins over everything.
     fill : float
@@ -191,6 +191,7 @@ def sequence_pool(
     if isinstance(x, LoDTensor) == (lengths is not None):
         raise ValueError("give either an array and its lengths, or a LoDTensor alone")
     if not isinstance(x, LoDTensor):
+        lengths = last_level(lengths) if isinstance(lengths, LoDTensor) else lengths
         return _sequence_pool(x, lengths, mode, fill, return_indices, out)
     pooled = _sequence_pool(x.data, last_level(x), mode, fill, return_indices, out)
     if return_indices:

@@ -141,10 +141,8 @@ def label_type(dtype: DType, name: str) -> DType:
     return _checked_type(dtype, name, "biu", 8, "bool or integer")
 
 
-def fill_item(fill: Any, dtype: DType) -> bytes | None:
+def fill_item(fill: Any, dtype: DType) -> bytes:
     """Return `fill` as one item of the result. Floats may round; nothing else may change."""
-    if fill is None:
-        return None
     dtype, value = movable_type(dtype, "x"), np.asarray(fill)
     if type(fill) is int and 2**63 < abs(fill) < 1e308 and value.dtype.hasobject:
         value = np.asarray(float(fill))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
 from pyx_ops._plans.parts import extents
@@ -117,9 +119,11 @@ def forward(
 
 @cached
 def backward(
-    shape: Shape, dtype: DType, input_shape: Any, offset: Any, axes: Any, may_leave: bool
+    shape: Shape, dtype: DType, input_shape: Any, offset: Any, axes: Any, fill: Any
 ) -> CropPlan:
     dtype = arguments.float_type(dtype, "grad")
+    if may_leave := fill is not None:
+        arguments.fill_item(fill, np.dtype(np.complex128))  # any number: its value has no effect
     stated = arguments.stated_axes(len(shape), axes, offset=offset)
     input_shape = arguments.whole_shape(input_shape, len(shape), "input_shape", "grad")
     if not stated and not isinstance(offset, str) and arguments.integer(offset, "offset"):

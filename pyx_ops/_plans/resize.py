@@ -12,7 +12,7 @@ from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
 from pyx_ops._plans.parts import Part, extents
 from pyx_ops._plans.resize_filters import FILTERS, PREFILTER_REACH
-from pyx_ops._plans.resize_grids import ALIGNMENTS, HALF, IDENTITY, Grid, boxes_per_axis, grids
+from pyx_ops._plans.resize_grids import HALF, IDENTITY, Grid, boxes_per_axis, grids
 from pyx_ops._plans.resize_tables import Resampling, Table
 from pyx_ops._types import DType, Region, Shape
 
@@ -214,8 +214,7 @@ def backward(
     axes = arguments.stated_axes(len(shape), axes, mode=mode, align=align, box=boxes_per_axis(box))
     input_shape = arguments.whole_shape(input_shape, len(shape), "input_shape", "grad")
     if axes is None:
-        arguments.choice(mode, "mode", MODES)
-        arguments.choice(align, "align", ALIGNMENTS)
+        resamplings((1,), (1,), (0,), mode, align, antialias, None)  # even if no axis differs
         if box is not None:  # it also resamples an axis whose length stays
             raise ValueError(f"box={box!r} does not say which axes are meant: pass axes=")
         axes = tuple(axis for axis, length in enumerate(shape) if length != input_shape[axis])

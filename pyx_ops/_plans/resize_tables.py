@@ -22,6 +22,10 @@ class Table(NamedTuple):
     taps: Array
     weights: Array
 
+    @classmethod
+    def identity(cls, dtype: DType) -> "Table":
+        return cls(np.arange(2), np.zeros(1, np.int64), np.ones(1, dtype))
+
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self)

@@ -75,11 +75,9 @@ def pool(
 ) -> SequencePlan:
     dtype, mode = arguments.float_type(dtype, "x"), arguments.choice(mode, "mode", MODES)
     _require_rows(shape, rows, "x", "the sum of the lengths")
-    if (item := arguments.fill_item(fill, dtype)) is None:
-        raise TypeError("fill must be one number, got None")
     if (wanted := arguments.flag(return_indices, "return_indices")) and mode != "max":
         raise ValueError(f"return_indices needs mode 'max', got {mode!r}")
-    fill = float(np.frombuffer(item, dtype)[0])
+    fill = float(np.frombuffer(arguments.fill_item(fill, dtype), dtype)[0])
     return SequencePlan(True, mode, (sequences, *shape[1:]), dtype, fill, wanted)
 
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 import pyx_ops
 from pyx_ops.torch.options import fixed
@@ -55,7 +56,8 @@ def _tried(trial: _Trial, sizes: tuple[int, ...]) -> tuple[int, ...] | None:
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _inexact_samples(trial: list[Any], sizes: list[int]) -> tuple[int, ...] | None:
-    return _tried(_Trial(*trial), tuple(sizes)) if trial[1] <= MAX_EXACT else None
+    with _disable_current_modes():  # under which torch.export would make the trial's tensors fake
+        return _tried(_Trial(*trial), tuple(sizes)) if trial[1] <= MAX_EXACT else None
 
 
 def with_pytorchs_rounding(

@@ -23,6 +23,7 @@ def load_cupy():
     try:
         cupy = import_module("cupy")
         cupy.cuda.Device().synchronize()
+        cupy.cuda.set_allocator(None)  # its pool would hide an overrun from compute-sanitizer
     except (ImportError, RuntimeError):
         if os.environ.get("PYX_OPS_TEST_DEVICE"):
             raise
