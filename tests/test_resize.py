@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
 
+import pyx_ops
+from pyx_ops import _cache
+from pyx_ops._cpu import resize_tiles
 from pyx_ops.testing import check_grad, check_output
 from tests import reference
 from tests.arrays import (
@@ -227,3 +230,17 @@ def test_bad_arrays(ops):
         ops.trilinear_interp(np.ones((2, 4, 4, 4)), (3, 3, 3))
     with pytest.raises(ValueError, match="grad has shape"):
         ops.trilinear_interp_backward(np.ones((2, 1, 4, 4, 4)), (1, 1, 3, 3, 3))
+
+
+def test_paired_passes_change_no_bit(monkeypatch):
+    for rng in cases(25):
+        shape = rng.integers(2, 30), rng.integers(2, 30), pick(rng, [25, 70, 1100])
+        x = with_specials(rng, random_values(rng, shape, pick(rng, [*FLOATS, "i2"])), 0.01)
+        x, size = awkward(rng, x), (*rng.integers(1, 40, 2), pick(rng, [shape[2], 90]))
+        results = []
+        for least in 1, 10**9:
+            monkeypatch.setattr(resize_tiles, "MIN_PAIRED_RUN", (least, least))
+            _cache.clear()
+            results.append(pyx_ops.resize(x, size))
+        assert_same_bits(*results)
+    _cache.clear()

@@ -120,6 +120,18 @@ def test_the_affine_gives_each_outputs_coordinate():
         check_output(affine @ [*index, 1], np.array([*expected, 1]), atol=1e-10)
 
 
+@pytest.mark.parametrize("align", ["half_pixel", "asymmetric"])
+def test_nearest_on_a_long_axis_with_a_short_period(ops, align):
+    for rng in cases(12):
+        periods, (shift, rows) = pick(rng, [2500, 2503, 4096]), rng.integers(1, 6, 2)
+        length, size, low = periods * shift, periods * rows, pick(rng, [0, 0, 3, -2])
+        x = random_values(rng, (2, length, pick(rng, [1, 3])), pick(rng, ["u1", "f2", "f4", "i8"]))
+        cells = (2 * np.arange(size) + (align == "half_pixel")) * length // (2 * size) + low
+        options = {"axes": 1, "mode": "nearest", "align": align, "box": (low, low + length)}
+        y = ops.resize(awkward(rng, x), size, **options)
+        assert_same_bits(y, x.take(cells, 1, mode="clip"))
+
+
 def test_segments_and_repeated_tables_change_no_bit(monkeypatch):
     for rng in cases(60):
         shape, size, options = random_resizing(rng, MODES, 6000)

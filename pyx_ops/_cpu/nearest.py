@@ -1,5 +1,7 @@
 """Nearest-neighbour resizing on the CPU."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from pyx_ops import _kernels
@@ -13,6 +15,7 @@ from pyx_ops._types import Array, Shape
 
 MAX_PIXEL_BYTES = 1024  # adjacent channels up to this size move as one item
 SHORT_ROW_BYTES = 128  # a shorter row is folded into the dim outside it
+LONG_AXIS = 2048
 MAX_FOLDED = 1 << 14
 MAX_SHUFFLED_BYTES = 1 << 16  # of a row
 SHUFFLE = np.dtype([("base", np.intp), ("selector", np.uint8, 16)])
@@ -23,6 +26,18 @@ Described = tuple[int, int, Array | None]
 def _offsets(dim: Described) -> Array:
     count, step, offsets = dim
     return np.arange(count) * step if offsets is None else offsets
+
+
+def _period(plan: ResizePlan, axis: int) -> tuple[int, int]:
+    """The outputs for which one table serves, again and again, and the inputs that they pass."""
+    size, resampling = plan.shape[axis], plan.passes[axis]
+    slope, start, unit = resampling.grid
+    clamped = start < 0 or start + slope * (resampling.size - 1) >= resampling.length * unit
+    shift, rows = Fraction(slope, unit).as_integer_ratio()
+    if size <= LONG_AXIS or slope <= 0 or clamped or size % rows:
+        return size, 0
+    periods = max(n for n in range(1, LONG_AXIS // rows + 2) if size // rows % n == 0)
+    return periods * rows, periods * shift
 
 
 def _shuffles(row: Described, size: int) -> Array | None:
@@ -55,10 +70,11 @@ def prepare(plan: ResizePlan, strides: Shape, order: Shape) -> "_kernels.nearest
         and inner.size * size <= MAX_PIXEL_BYTES
     ):
         size *= dims.pop().size
-    described = [
-        (count, step, plan.table(axis, 0, count).taps * step if axis >= 0 else None)
-        for count, (step,), _, _, axis in dims
-    ]
+    described: list[Described] = []
+    for count, (step,), _, _, axis in dims:
+        rows, shift = _period(plan, axis) if axis >= 0 else (count, 0)
+        described += [(count // rows, shift * step, None)] * (rows < count)
+        described.append((rows, step, plan.table(axis, 0, rows).taps * step if axis >= 0 else None))
     while len(described) > 1 and described[-1][0] * size < SHORT_ROW_BYTES:
         if described[-2][0] * described[-1][0] > MAX_FOLDED:
             break
@@ -67,8 +83,9 @@ def prepare(plan: ResizePlan, strides: Shape, order: Shape) -> "_kernels.nearest
     return _kernels.nearest.Nearest(described, size, _shuffles(described[-1], size))
 
 
+@cached
 def is_long(plan: ResizePlan) -> bool:
-    return any(plan.shape[axis] > SEGMENT_TAPS for axis in plan.passes)
+    return any(_period(plan, axis)[0] > SEGMENT_TAPS for axis in plan.passes)
 
 
 def run_nearest(plan: ResizePlan, source: Array, out: Array | None) -> Array:

@@ -86,7 +86,7 @@ cdef extern from "lanes.h" nogil:
 
 cdef enum:
     MAX_LANES = 8
-    MAX_DIMS = 64 + 2  # NumPy's limit, and those that a kernel adds
+    MAX_DIMS = 64 + 6  # NumPy's limit, and those that a kernel adds
     MAX_ITEM_BYTES = 32  # a complex long double
 
 # The types that arithmetic is done in.
