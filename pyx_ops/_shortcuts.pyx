@@ -15,9 +15,9 @@ cdef enum:
     MAX_ITEMS = 1 << 20  # with more, the kernel's time is all that shows
 
 cdef enum Role:
-    OPTION, SOURCE, LENGTHS, INDICES, OUT
+    OPTION, SOURCE, LENGTHS, INDICES, LIKE, OUT
 
-cdef dict ROLES = {"y": LENGTHS, "lengths": LENGTHS, "indices": INDICES, "out": OUT}
+cdef dict ROLES = {"y": LENGTHS, "lengths": LENGTHS, "indices": INDICES, "like": LIKE, "out": OUT}
 cdef object NEW = object(), SEEN = object()
 
 
@@ -75,7 +75,7 @@ cdef bint spell_argument(Spelling* key, value, Role role, list owners) except -1
         return False
     cdef cnp.ndarray array = <cnp.ndarray>value
     cdef int axis
-    if cnp.PyArray_SIZE(array) > MAX_ITEMS or not cnp.PyArray_ISNOTSWAPPED(array):
+    if role != LIKE and (cnp.PyArray_SIZE(array) > MAX_ITEMS or cnp.PyArray_ISBYTESWAPPED(array)):
         return False
     for axis in range(array.ndim):
         spell_number(key, c"[", array.shape[axis])

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -149,3 +151,16 @@ def test_segments_and_repeated_tables_change_no_bit(monkeypatch):
         for pair in zip(*results, strict=True):
             assert_same_bits(*pair)
     _cache.clear()
+
+
+@pytest.mark.parametrize(
+    ("box", "align"),
+    [((0.5, 600_002.0), "half_pixel"), ((7.0, 7.5), "half_pixel"), ((7.0, 7.5), "corners")],
+)
+def test_a_gradient_that_piles_up_on_few_samples_takes_few_segments(box, align):
+    x, g = (random_values(np.random.default_rng(n), n) for n in (120_001, 400_001))
+    options = {"box": (box,), "align": align}
+    with mock.patch.object(cpu_resize, "_segment_kernel", wraps=cpu_resize._segment_kernel) as made:
+        made.side_effect = [mock.DEFAULT] * 12  # any more raises, where it would take minutes
+        dx = pyx_ops.resize_backward(g, x.shape, **options)
+    assert_adjoint(x, pyx_ops.resize(x, g.shape, **options), g, dx)

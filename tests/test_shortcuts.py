@@ -89,3 +89,11 @@ def test_options_that_python_holds_equal_are_kept_apart():
         with pytest.raises(TypeError):
             pyx_ops.crop(x, size)
     assert np.signbit(pyx_ops.crop(x, 5, fill=-0.0)[-1])
+
+
+def test_only_the_shape_of_like_counts():
+    _cache.clear()
+    for number in range(50):
+        size = 2 + number % 2
+        assert pyx_ops.crop(np.ones(9), like=np.full(size, number)).shape == (size,)
+    assert _cache.usage()[0] < 20

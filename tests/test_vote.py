@@ -126,3 +126,10 @@ def test_argmax_never_holds_the_resized_scores():
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert peak < 5e6 and np.count_nonzero(volume) == 302**3 - 300**3
+
+
+@pytest.mark.parametrize("classes", [2, 9])
+def test_nearest_argmax_rounds_nothing(ops, classes):
+    scores = np.zeros((classes, 1))
+    scores[1] = 5e-324
+    assert ops.resize_argmax(scores, (2,), mode="nearest").tolist() == [1, 1]

@@ -110,18 +110,28 @@ def _repeat(plan: ResizePlan, axis: int, most_rows: int) -> Repeat | None:
     return repeat._replace(first=first, times=times) if useful else None
 
 
+def _cut(start: int, stop: int, rows: int, busy: tuple[int, int]) -> list[tuple[int, int]]:
+    """Outside the `busy` rows, which are all that have taps, segments may be long."""
+    low, high = (min(max(end, start), stop) for end in busy)
+    idle = pieces(start, low, SEGMENT_TAPS), pieces(high, stop, SEGMENT_TAPS)
+    return [*idle[0], *pieces(low, high, rows), *idle[1]]
+
+
 def _segments(plan: ResizePlan) -> Iterator[tuple[Region, Shape]]:
     """Yield the arguments of `_kernel` that cover the result."""
     cuts = [[(0, size)] for size in plan.shape]
     repeated: tuple[int, Repeat] | None = None
     for axis, resampling in plan.passes.items():
         size = plan.shape[axis]
-        rows = max(SEGMENT_TAPS // max(resampling.most_taps(plan.transposed), 1), 1)
-        cuts[axis] = pieces(0, size, rows)
-        if size > rows and not repeated and (repeat := _repeat(plan, axis, rows)):
+        rows = max(SEGMENT_TAPS // max(resampling.most_taps(plan.transposed, edges=False), 1), 1)
+        if size <= rows:
+            continue
+        busy = resampling.reads(0, resampling.size) if plan.transposed else (0, size)
+        cuts[axis] = _cut(0, size, rows, busy)
+        if not repeated and (repeat := _repeat(plan, axis, rows)):
             repeated, start = (axis, repeat), repeat.first
-            rest = pieces(start + repeat.times * repeat.rows, size, rows)
-            cuts[axis] = [*pieces(0, start, rows), (start, start + repeat.rows), *rest]
+            rest = _cut(start + repeat.times * repeat.rows, size, rows, busy)
+            cuts[axis] = [*_cut(0, start, rows, busy), (start, start + repeat.rows), *rest]
     for region in product(*cuts):
         if repeated and region[repeated[0]][0] == repeated[1].first:
             yield region, (repeated[0], repeated[1].times, repeated[1].shift)

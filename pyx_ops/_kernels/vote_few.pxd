@@ -1,6 +1,6 @@
 # With few classes, blending them all along a row is quicker than finding the undecided outputs.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
@@ -30,9 +30,16 @@ cdef inline void list_pairs(const Dim* along, Rows* rows, real* near, real* far)
     for i in range(padded_outputs(rows)):
         j = min(rows.start + i, rows.stop - 1)
         rows.firsts[i], rows.seconds[i] = along.first[j] - rows.low, along.second[j] - rows.low
-        share = along.share[j] + 0.5 * (along.first[j] == along.second[j])  # no weight may be 0
+        share = along.share[j]
         write_item(near + i, <real>(1 - share))
         write_item(far + i, share)
+
+
+cdef inline Lanes[real] weighted(
+    const real* samples, const int32_t* places, const real* weights
+) noexcept nogil:
+    """A sample of weight zero has no effect, even if it is infinite."""
+    return gather(samples, places, False).only(load(weights).nonzero()) * load(weights)
 
 
 cdef inline void resample_class(const Rows* rows, const real* samples, real* target) noexcept nogil:
@@ -41,8 +48,8 @@ cdef inline void resample_class(const Rows* rows, const real* samples, real* tar
         i = block * lanes
         store(
             target + i,
-            gather(samples, &rows.firsts[i], False) * load(<const real*>rows.near + i)
-            + gather(samples, &rows.seconds[i], False) * load(<const real*>rows.far + i),
+            weighted(samples, &rows.firsts[i], <const real*>rows.near + i)
+            + weighted(samples, &rows.seconds[i], <const real*>rows.far + i),
         )
 
 

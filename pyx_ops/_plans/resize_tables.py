@@ -51,8 +51,8 @@ class Resampling:
     def reach(self) -> int:
         return FILTERS[self.filter].reach(self.grid)
 
-    def most_taps(self, transposed: bool) -> int:
-        """Roughly the longest row of the table."""
+    def most_taps(self, transposed: bool, edges: bool = True) -> int:
+        """Roughly the longest row of the table. A transpose's `edges` take all that lies beyond."""
         taps = min(2 * self.reach, self.length)
         if not transposed:
             return taps
@@ -60,7 +60,7 @@ class Resampling:
         if slope <= 0:
             return self.size
         outside = max(-start // slope, self.size - (self.length * unit - start) // slope, 0)
-        return min(-(-taps * unit // slope) + outside, self.size)
+        return min(-(-taps * unit // slope) + outside * edges, self.size)
 
     def table(self, transposed: bool, dtype: DType, start: int, stop: int) -> Table:
         """Return some rows of the matrix from `length` to `size`, or of its transpose."""
