@@ -6,6 +6,7 @@ import pytest
 import pyx_ops
 from pyx_ops import _cache
 from pyx_ops._cpu import resize as cpu_resize
+from pyx_ops._cpu import segments
 from pyx_ops.testing import check_output
 from tests import reference_filters
 from tests.arrays import (
@@ -143,8 +144,8 @@ def test_segments_and_repeated_tables_change_no_bit(monkeypatch):
         )
         results = []
         for taps in 1 << 19, pick(rng, [40, 200]):
-            monkeypatch.setattr(cpu_resize, "SEGMENT_TAPS", taps)
-            monkeypatch.setattr(cpu_resize, "REPEAT_ROWS", pick(rng, [1, 9]))
+            monkeypatch.setattr(segments, "SEGMENT_TAPS", taps)
+            monkeypatch.setattr(segments, "REPEAT_ROWS", pick(rng, [1, 9]))
             _cache.clear()
             forward = pyx_ops.resize(awkward(rng, x), size, **options)
             results.append((forward, pyx_ops.resize_backward(awkward(rng, g), shape, **options)))

@@ -1,8 +1,6 @@
 """Resize and its gradient on the CPU."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -13,15 +11,14 @@ from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
 from pyx_ops._cpu.crop import made_dense
 from pyx_ops._cpu.resize_tiles import MAX_FOLDED, Dim, gathers, pairing, row_dim, tile
-from pyx_ops._cpu.segments import SEGMENT_TAPS, pieces, slices
+from pyx_ops._cpu.segments import resize_segments, slices
 from pyx_ops._kernels.parallel import thread_count
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.resize import ResizePlan
-from pyx_ops._plans.resize_tables import Repeat, Table
+from pyx_ops._plans.resize_tables import Table
 from pyx_ops._types import Array, DType, Region, Shape
 
-REPEAT_ROWS = 1024
 SHORT_RUN = 128
 SURELY_FITS = 1 << 22  # items
 MAX_COPIED = 4  # results' worth of a source that is quicker to read once it is dense
@@ -99,46 +96,6 @@ def _kernel(
 _segment_kernel = cached(_kernel)
 
 
-def _repeat(plan: ResizePlan, axis: int, most_rows: int) -> Repeat | None:
-    """The stretch of a long axis for which one small table serves, again and again."""
-    repeat = plan.passes[axis].repeat(plan.transposed, min(REPEAT_ROWS, most_rows))
-    offset = plan.part.firsts[axis] if plan.part else 0
-    first = max(repeat.first - offset, 0)
-    stop = min(repeat.first - offset + repeat.times * repeat.rows, plan.shape[axis])
-    times = (stop - first) // repeat.rows
-    useful = times > 1 and repeat.rows <= 2 * most_rows
-    return repeat._replace(first=first, times=times) if useful else None
-
-
-def _cut(start: int, stop: int, rows: int, busy: tuple[int, int]) -> list[tuple[int, int]]:
-    """Outside the `busy` rows, which are all that have taps, segments may be long."""
-    low, high = (min(max(end, start), stop) for end in busy)
-    idle = pieces(start, low, SEGMENT_TAPS), pieces(high, stop, SEGMENT_TAPS)
-    return [*idle[0], *pieces(low, high, rows), *idle[1]]
-
-
-def _segments(plan: ResizePlan) -> Iterator[tuple[Region, Shape]]:
-    """Yield the arguments of `_kernel` that cover the result."""
-    cuts = [[(0, size)] for size in plan.shape]
-    repeated: tuple[int, Repeat] | None = None
-    for axis, resampling in plan.passes.items():
-        size = plan.shape[axis]
-        rows = max(SEGMENT_TAPS // max(resampling.most_taps(plan.transposed, edges=False), 1), 1)
-        if size <= rows:
-            continue
-        busy = resampling.reads(0, resampling.size) if plan.transposed else (0, size)
-        cuts[axis] = _cut(0, size, rows, busy)
-        if not repeated and (repeat := _repeat(plan, axis, rows)):
-            repeated, start = (axis, repeat), repeat.first
-            rest = _cut(start + repeat.times * repeat.rows, size, rows, busy)
-            cuts[axis] = [*_cut(0, start, rows, busy), (start, start + repeat.rows), *rest]
-    for region in product(*cuts):
-        if repeated and region[repeated[0]][0] == repeated[1].first:
-            yield region, (repeated[0], repeated[1].times, repeated[1].shift)
-        else:
-            yield region, ()
-
-
 def _has_short_rows(plan: ResizePlan, strides: Shape, order: Shape) -> bool:
     """Whether gaps leave only a few items together, as in `rgba[..., :3]`."""
     dims = layout.joined(layout.Dim.whole(plan.source_shape[a], (strides[a],)) for a in order)
@@ -164,7 +121,7 @@ def prepare(plan: ResizePlan, strides: Shape, dtype: DType, threads: int) -> _Pr
         strides = layout.dense_strides(plan.source_shape, result.order, dtype.itemsize)
     # A result that may be too large to allocate must fail before its tables are built.
     if 0 < prod(plan.shape) <= SURELY_FITS:
-        (region, repeats), *others = _segments(plan)
+        (region, repeats), *others = resize_segments(plan)
         if not others and not repeats:
             kernel = _kernel(plan, strides, dtype, result, threads, region, ())
             return _Prepared(result, in_place, kernel)
@@ -182,6 +139,6 @@ def run_resize(plan: ResizePlan, source: Array, out: Array | None) -> Array:
         kernel.run(source, result)
     elif result.size:
         given = plan, source.strides, source.dtype, wanted, threads
-        for region, repeats in _segments(plan):
+        for region, repeats in resize_segments(plan):
             _segment_kernel(*given, region, repeats).run(source, result[slices(region)])
     return delivered(result, out)

@@ -1,15 +1,18 @@
 """A table takes ten times the memory of its axis, so a very long axis is done in segments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise, product
 from typing import Any
 
-from pyx_ops._types import Array, Region
+from pyx_ops._plans.resize import ResizePlan
+from pyx_ops._plans.resize_tables import Repeat
+from pyx_ops._types import Array, Region, Shape
 
 SEGMENT_TAPS = 1 << 19
+REPEAT_ROWS = 1024
 
 
-def pieces(start: int, stop: int, most: int) -> list[tuple[int, int]]:
+def _pieces(start: int, stop: int, most: int) -> list[tuple[int, int]]:
     return list(pairwise([*range(start, stop, most), stop]))
 
 
@@ -25,8 +28,48 @@ def in_segments(
     whole_axis: int | None = None,
 ) -> None:
     """Run a plan of at most two taps for each output on one part of the result at a time."""
-    for region in product(*(pieces(0, size, SEGMENT_TAPS) for size in plan.shape)):
+    for region in product(*(_pieces(0, size, SEGMENT_TAPS) for size in plan.shape)):
         read = list(slices(tuple(plan.reads(axis, *ends) for axis, ends in enumerate(region))))
         if whole_axis is not None:
             read.insert(whole_axis, slice(None))
         run(plan.restricted(region), source[tuple(read)], result[slices(region)])
+
+
+def _repeat(plan: ResizePlan, axis: int, most_rows: int) -> Repeat | None:
+    """The stretch of a long axis for which one small table serves, again and again."""
+    repeat = plan.passes[axis].repeat(plan.transposed, min(REPEAT_ROWS, most_rows))
+    offset = plan.part.firsts[axis] if plan.part else 0
+    first = max(repeat.first - offset, 0)
+    stop = min(repeat.first - offset + repeat.times * repeat.rows, plan.shape[axis])
+    times = (stop - first) // repeat.rows
+    useful = times > 1 and repeat.rows <= 2 * most_rows
+    return repeat._replace(first=first, times=times) if useful else None
+
+
+def _cut(start: int, stop: int, rows: int, busy: tuple[int, int]) -> list[tuple[int, int]]:
+    """Outside the `busy` rows, which are all that have taps, segments may be long."""
+    low, high = (min(max(end, start), stop) for end in busy)
+    idle = _pieces(start, low, SEGMENT_TAPS), _pieces(high, stop, SEGMENT_TAPS)
+    return [*idle[0], *_pieces(low, high, rows), *idle[1]]
+
+
+def resize_segments(plan: ResizePlan) -> Iterator[tuple[Region, Shape]]:
+    """Yield regions that cover the result, each with any axis, times and shift to repeat by."""
+    cuts = [[(0, size)] for size in plan.shape]
+    repeated: tuple[int, Repeat] | None = None
+    for axis, resampling in plan.passes.items():
+        size = plan.shape[axis]
+        rows = max(SEGMENT_TAPS // max(resampling.most_taps(plan.transposed, edges=False), 1), 1)
+        if size <= rows:
+            continue
+        busy = resampling.reads(0, resampling.size) if plan.transposed else (0, size)
+        cuts[axis] = _cut(0, size, rows, busy)
+        if not repeated and (repeat := _repeat(plan, axis, rows)):
+            repeated, start = (axis, repeat), repeat.first
+            rest = _cut(start + repeat.times * repeat.rows, size, rows, busy)
+            cuts[axis] = [*_cut(0, start, rows, busy), (start, start + repeat.rows), *rest]
+    for region in product(*cuts):
+        if repeated and region[repeated[0]][0] == repeated[1].first:
+            yield region, (repeated[0], repeated[1].times, repeated[1].shift)
+        else:
+            yield region, ()
