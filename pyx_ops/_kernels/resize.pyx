@@ -17,6 +17,8 @@ from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Ti
 from pyx_ops._kernels.resize_pass cimport (
     aim_prefetch,
     choose_loop,
+    list_pair,
+    list_runs,
     source_lead,
     source_offset,
     tap_offset,
@@ -123,34 +125,13 @@ cdef inline const real* staged_run(
     return space
 
 
-cdef inline int list_pair(
-    const Pass* step, const char* source, const real** runs, real* weights
-) noexcept nogil:
-    """List the runs and weights of a paired pass for `blend_taps`, and return its groups."""
-    cdef const Table* table = &step.job.dims[step.axis].table
-    cdef const Table* following = &step.job.dims[step.next_axis].table
-    cdef Py_ssize_t first = table.starts[step.place], last = table.starts[step.place + 1] - 1
-    cdef Py_ssize_t near = following.starts[step.next_place]
-    cdef Py_ssize_t far = following.starts[step.next_place + 1] - 1
-    cdef Py_ssize_t taps = last + 1 - first, low = tap_offset(step, step.axis, first)
-    cdef Py_ssize_t high = tap_offset(step, step.axis, last)
-    cdef const char* row = source + tap_offset(step, step.next_axis, near)
-    runs[0], runs[1] = <const real*>(row + low), <const real*>(row + high)
-    row = source + tap_offset(step, step.next_axis, far)
-    runs[taps], runs[taps + 1] = <const real*>(row + low), <const real*>(row + high)
-    weights[0], weights[1] = (<const real*>table.weights)[first], (<const real*>table.weights)[last]
-    weights[taps] = (<const real*>following.weights)[near]
-    weights[taps + 1] = (<const real*>following.weights)[far]
-    return far + 1 - near
-
-
 cdef inline void blend(
     const Pass* step, const char* source, char* target, real* stage
 ) noexcept nogil:
     cdef const real* runs[BLEND_TAPS]
     cdef real weights[BLEND_TAPS]
     cdef const Table* table = &step.job.dims[step.axis].table
-    cdef Py_ssize_t tap, first = table.starts[step.place]
+    cdef Py_ssize_t first = table.starts[step.place]
     cdef Py_ssize_t taps = table.starts[step.place + 1] - first
     cdef const real* own = <const real*>table.weights + first
     cdef int groups
@@ -161,13 +142,17 @@ cdef inline void blend(
     elif step.next_axis >= 0:
         groups = list_pair(step, source, runs, weights)
         blend_any(runs, weights, taps, groups, step.run, <real*>target, step.ahead)
-    elif taps == 2:
-        for tap in range(2):
-            runs[tap] = <const real*>(source + tap_offset(step, step.axis, first + tap))
-        blend_taps(runs, own, 2, 0, step.run, <real*>target, step.ahead)
+    elif step.ahead.source:
+        list_runs(step, source, first, taps, runs)
+        blend_any(runs, own, taps, 0, step.run, <real*>target, step.ahead)
+    elif taps == 2:  # the commonest, whose runs may be too short to be worth a call
+        list_runs(step, source, first, 2, runs)
+        blend_taps(runs, own, 2, 0, step.run, <real*>target, Ahead(0, step.ahead.target))
+    elif taps == 4:
+        list_runs(step, source, first, 4, runs)
+        blend_taps(runs, own, 4, 0, step.run, <real*>target, Ahead(0, step.ahead.target))
     else:
-        for tap in range(taps):
-            runs[tap] = <const real*>(source + tap_offset(step, step.axis, first + tap))
+        list_runs(step, source, first, taps, runs)
         blend_any(runs, own, taps, 0, step.run, <real*>target, step.ahead)
 
 

@@ -1,8 +1,9 @@
 # Where one pass over a tile finds its runs, and what it prefetches.
 
+from pyx_ops._kernels.lanes cimport real
 from pyx_ops._kernels.parallel cimport ceil_div
 from pyx_ops._kernels.resize_job cimport Dim, Gather, Pass
-from pyx_ops._kernels.resize_rows cimport GATHER_ROWS
+from pyx_ops._kernels.resize_rows cimport GATHER_ROWS, Table
 from pyx_ops._kernels.streams cimport NEAR_BYTES
 
 
@@ -12,6 +13,35 @@ cdef inline Py_ssize_t source_offset(const Pass* step, int dim, Py_ssize_t i) no
 
 cdef inline Py_ssize_t tap_offset(const Pass* step, int dim, Py_ssize_t tap) noexcept nogil:
     return source_offset(step, dim, step.job.dims[dim].table.index[tap] - step.tiles[dim].low)
+
+
+cdef inline void list_runs(
+    const Pass* step, const char* source, Py_ssize_t first, int taps, const real** runs
+) noexcept nogil:
+    cdef int tap
+    for tap in range(taps):
+        runs[tap] = <const real*>(source + tap_offset(step, step.axis, first + tap))
+
+
+cdef inline int list_pair(
+    const Pass* step, const char* source, const real** runs, real* weights
+) noexcept nogil:
+    """List the runs and weights of a paired pass for `blend_taps`, and return its groups."""
+    cdef const Table* table = &step.job.dims[step.axis].table
+    cdef const Table* following = &step.job.dims[step.next_axis].table
+    cdef Py_ssize_t first = table.starts[step.place], last = table.starts[step.place + 1] - 1
+    cdef Py_ssize_t near = following.starts[step.next_place]
+    cdef Py_ssize_t far = following.starts[step.next_place + 1] - 1
+    cdef Py_ssize_t taps = last + 1 - first, low = tap_offset(step, step.axis, first)
+    cdef Py_ssize_t high = tap_offset(step, step.axis, last)
+    cdef const char* row = source + tap_offset(step, step.next_axis, near)
+    runs[0], runs[1] = <const real*>(row + low), <const real*>(row + high)
+    row = source + tap_offset(step, step.next_axis, far)
+    runs[taps], runs[taps + 1] = <const real*>(row + low), <const real*>(row + high)
+    weights[0], weights[1] = (<const real*>table.weights)[first], (<const real*>table.weights)[last]
+    weights[taps] = (<const real*>following.weights)[near]
+    weights[taps + 1] = (<const real*>following.weights)[far]
+    return far + 1 - near
 
 
 cdef inline void find_run(
