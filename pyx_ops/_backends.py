@@ -5,7 +5,7 @@ from functools import partial, wraps
 from importlib import import_module
 from typing import Any, Protocol, TypeVar, cast
 
-import numpy as np
+from numpy import ndarray  # `np.ndarray` is looked up afresh on every call
 
 from pyx_ops import _cpu, _described
 from pyx_ops._cpu import direct
@@ -56,7 +56,7 @@ class Backend(Protocol):
 
 def dispatch(value: Any, name: str) -> tuple[Backend, Array]:
     """Return the back end for a function's main argument, and that argument as its array."""
-    if type(value) is np.ndarray:
+    if type(value) is ndarray:
         return _cpu, value
     if type(value) is direct.Rehearsed:
         return cast(Backend, direct), value.array
@@ -82,14 +82,14 @@ def operator(function: Function) -> Function:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if args and type(args[0]) is np.ndarray:
+        if args and type(args[0]) is ndarray:
             return on_arrays(args, kwargs)
         data = args[0] if args else kwargs.get(positional[0])
         if is_tensor(data):
             from pyx_ops.torch.calls import on_tensors
 
             return on_tensors(name, positional, args, kwargs)
-        inner = None if isinstance(data, np.ndarray) else getattr(data, "data", None)
+        inner = None if isinstance(data, ndarray) else getattr(data, "data", None)
         if is_tensor(inner) or is_lazy(inner):  # np.asarray would detach it, or compute all of it
             raise TypeError(f"{positional[0]} wraps a tensor or a Dask array: pass its .data")
         if is_lazy(data) and name not in LAZY_FUNCTIONS:

@@ -176,8 +176,9 @@ def only_level(batch: LoDTensor) -> Array:
     return batch._lengths[0]
 
 
-def last_level(batch: LoDTensor) -> Array:
-    return batch._lengths[-1]
+def last_level(lengths: Any) -> Any:
+    """Plain lengths are their own."""
+    return lengths._lengths[-1] if isinstance(lengths, LoDTensor) else lengths
 
 
 def with_levels(batch: LoDTensor, stop: int | None, data: Array) -> Any:

@@ -112,6 +112,14 @@ def test_a_broadcast_out_raises(cupy):
         pyx_ops.crop(x, 4, out=cupy.ndarray((4,), np.float32, x.data, (0,)))
 
 
+def test_the_two_of_a_pair_may_not_overlap(cupy):
+    x, memory = cupy.asarray(np.ones(4, "i4")), cupy.zeros(4, "i4")
+    with pytest.raises(TypeError, match="two different"):
+        pyx_ops.max_pool(x, 2, return_indices=True, out=(memory[:2], memory[1:3]))
+    pyx_ops.max_pool(x, 2, return_indices=True, out=(memory[::2], memory[1::2]))
+    assert memory.get().tolist() == [1, 0, 1, 2]
+
+
 def test_a_misaligned_array_raises(cupy):
     memory = cupy.zeros(40, np.uint8)
     with pytest.raises(ValueError, match="aligned"):

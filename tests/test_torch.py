@@ -238,5 +238,15 @@ def test_what_would_be_silently_wrong_raises(x):
         pyx_ops.max_pool(x.int(), (1, 1), return_indices=True, out=[x.int()] * 2)
 
 
+def test_the_two_of_a_pair_may_not_overlap():
+    x, memory = torch.ones(4), torch.zeros(4, dtype=torch.int32)
+    values = memory.view(torch.float32)
+    with pytest.raises(TypeError, match="two different"):
+        pyx_ops.max_pool(x, 2, return_indices=True, out=(values[:2], memory[1:3]))
+    assert not memory.any()
+    pyx_ops.max_pool(x, 2, return_indices=True, out=(values[::2], memory[1::2]))
+    assert values[::2].tolist() == [1, 1] and memory[1::2].tolist() == [0, 2]
+
+
 def test_lengths_may_be_any_array(x):
     assert pyx_ops.sequence_expand_as(x, np.array([2, 0, 1], ">i4")[::-1]).shape == x.shape

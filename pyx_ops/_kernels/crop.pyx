@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_ITEM_BYTES, prefetch
-from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks, task_bytes
+from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_brief_tasks, task_bytes
 
 cnp.import_array()
 
@@ -260,4 +260,4 @@ cdef class Crop:
     def run(self, cnp.ndarray source, cnp.ndarray result):
         cdef Job job = self.job
         job.source, job.result = cnp.PyArray_BYTES(source) + self.origin, cnp.PyArray_BYTES(result)
-        run_tasks(crop_task, &job, ceil_div(job.items, job.task_items), 0)
+        run_brief_tasks(crop_task, &job, ceil_div(job.items, job.task_items))

@@ -94,6 +94,7 @@ template <class T> struct Lanes {
     SCRATCH_ACCESS(Lane<T>)
     Lanes operator+(Lanes other) const { return {v + other.v}; }
     Lanes operator*(Lanes other) const { return {v * other.v}; }
+    Lanes divided(int64_t count) const { return {v / Lane<T>(count)}; }
     Marks<T> above(Lanes other) const { return {Bits(v > other.v)}; }
     Marks<T> at_least(Lanes other) const { return {Bits(v >= other.v)}; }
     Marks<T> is_nan() const { return {Bits(v != v)}; }

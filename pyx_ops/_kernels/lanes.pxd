@@ -58,6 +58,7 @@ cdef extern from "lanes.h" nogil:
     cppclass Lanes[T]:
         Lanes[T] operator+(Lanes[T])
         Lanes[T] operator*(Lanes[T])
+        Lanes[T] divided(int64_t count)
         Marks[T] above(Lanes[T])
         Marks[T] at_least(Lanes[T])
         Marks[T] is_nan()

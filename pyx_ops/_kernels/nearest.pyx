@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from pyx_ops._kernels.lanes cimport MAX_DIMS, SHUFFLES_BYTES, prefetch, shuffle_bytes
-from pyx_ops._kernels.parallel cimport ceil_div, run_tasks, task_bytes
+from pyx_ops._kernels.parallel cimport ceil_div, run_brief_tasks, task_bytes
 from pyx_ops._kernels.streams cimport NEAR_BYTES
 
 cnp.import_array()
@@ -140,4 +140,4 @@ cdef class Nearest:
     def run(self, cnp.ndarray source, cnp.ndarray result):
         cdef Job job = self.job
         job.source, job.result = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(result)
-        run_tasks(nearest_task, &job, ceil_div(job.items, job.task_items), 0)
+        run_brief_tasks(nearest_task, &job, ceil_div(job.items, job.task_items))

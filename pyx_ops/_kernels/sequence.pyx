@@ -9,16 +9,29 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint64_t
 
 from pyx_ops._kernels.convert cimport end_of, format_of, load_run
-from pyx_ops._kernels.parallel cimport ceil_div, run_tasks, task_bytes
-from pyx_ops._kernels.sequence_job cimport PART, STRIP, Job, Stretch, StretchFunction
+from pyx_ops._kernels.parallel cimport ceil_div, run_brief_tasks, task_bytes
+from pyx_ops._kernels.sequence_job cimport (
+    BLOCK,
+    CHECK,
+    MAX,
+    MEAN,
+    PART,
+    STRIP,
+    SUM,
+    Job,
+    Mode,
+    Stretch,
+    StretchFunction,
+)
 from pyx_ops._kernels.sequence_reduce cimport join_parts, reduce_stretch
 from pyx_ops._kernels.sequence_spread cimport repeat_stretch, route_stretch
 
 cnp.import_array()
 
 cdef enum:
-    BLOCK = 256  # lengths between two marks
     TASK_BLOCKS = 64
+
+cdef dict MODES = {"sum": SUM, "mean": MEAN, "max": MAX, "check": CHECK}
 
 
 cdef Py_ssize_t load_block(const Job* job, Py_ssize_t block, int64_t* lengths) noexcept nogil:
@@ -53,7 +66,7 @@ cdef Py_ssize_t path_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef Py_ssize_t stop = start + job.task_steps
     cdef Py_ssize_t first_plane = number // job.stretches // job.strips * job.planes_per_task
     cdef Py_ssize_t i, count, first, last, row, plane, middle, block = 0, above = job.blocks
-    cdef Py_ssize_t rows = job.marks[job.blocks]
+    cdef Py_ssize_t done, rows = job.rows
     cdef uint64_t total, bits
     cdef Stretch stretch
     stretch.width = min(job.width - column, <Py_ssize_t>STRIP)
@@ -86,14 +99,17 @@ cdef Py_ssize_t path_task(const void* given, Py_ssize_t number, char* scratch) n
             row -= lengths[last]
         stretch.count, stretch.end = last + 1 - first, row + lengths[last]
         stretch.low, stretch.high = start - stretch.sequence, stop - block * BLOCK - last
-        for plane in range(first_plane, min(first_plane + job.planes_per_task, job.planes)):
+        plane, stretch.planes = first_plane, min(job.planes_per_task, job.planes - first_plane)
+        while stretch.planes:
             i = plane * job.sequences * job.width + column
             stretch.per_sequence = job.per_sequence + i * job.format.size
             stretch.per_row = job.per_row + (plane * rows * job.width + column) * job.format.size
             stretch.indices = job.indices + i * job.index_format.size
             stretch.parts = job.parts + plane * (rows // PART) * job.width + column
-            if not job.function(job, &stretch):
+            done = job.function(job, &stretch)
+            if not done:
                 return 1
+            plane, stretch.planes = plane + done, stretch.planes - done
         block += 1
     return 0
 
@@ -125,7 +141,7 @@ cdef class Sequences:
         cdef Py_ssize_t block, count = job.blocks + 1
         self.lengths, job.marks = lengths, <int64_t*>zeroed_words(2 * count)
         job.has_long = job.marks + count
-        self.has_long = run_tasks(measure_task, job, ceil_div(job.blocks, TASK_BLOCKS), 0) > 0
+        self.has_long = run_brief_tasks(measure_task, job, ceil_div(job.blocks, TASK_BLOCKS)) > 0
         for block in range(1, count):
             if job.marks[block] < 0 or (self.rows + job.marks[block]) >> 62:
                 self.rows = -1
@@ -136,7 +152,7 @@ cdef class Sequences:
         PyMem_Free(self.job.marks)
 
     cdef bint run(
-        self, StretchFunction function, Job job, cnp.ndarray per_sequence, cnp.ndarray per_row,
+        self, StretchFunction function, Job* job, cnp.ndarray per_sequence, cnp.ndarray per_row,
         cnp.ndarray indices
     ) except -1:
         job.function = function
@@ -152,33 +168,33 @@ cdef class Sequences:
         job.stretches = ceil_div(self.rows + job.sequences, job.task_steps)
         job.planes_per_task = max(job.task_steps // (self.rows + job.sequences), 1)
         cdef Py_ssize_t groups = ceil_div(job.planes, job.planes_per_task)
-        return not run_tasks(path_task, &job, groups * job.strips * job.stretches, 0)
+        return not run_brief_tasks(path_task, job, groups * job.strips * job.stretches)
 
-    cdef Job job_for(self, str mode, cnp.ndarray source, Py_ssize_t width):
+    cdef Job job_for(self, Mode mode, cnp.ndarray source, Py_ssize_t width) noexcept:
         cdef Job job = self.job
         job.format, job.width, job.row_step = format_of(source.descr), width, width
-        job.divides, job.maximises, job.only_checks = mode == "mean", mode == "max", mode == "check"
+        job.mode, job.rows = mode, self.rows
         return job
 
     def spread(self, cnp.ndarray source, cnp.ndarray result, cnp.ndarray indices, tuple options):
         mode, width = options
-        cdef Job job = self.job_for(mode, source, width)
+        cdef Job job = self.job_for(MODES[mode], source, width)
         if indices is None:
-            return self.run(repeat_stretch, job, source, result, None)
-        return self.run(route_stretch, job, source, result, indices)
+            return self.run(repeat_stretch, &job, source, result, None)
+        return self.run(route_stretch, &job, source, result, indices)
 
     def reduce(self, cnp.ndarray source, cnp.ndarray result, cnp.ndarray indices, tuple options):
         mode, width, row_step, fill = options
-        cdef Job job = self.job_for(mode, source, width)
+        cdef Job job = self.job_for(MODES[mode], source, width)
         job.fill, job.row_step = fill, row_step
         if not self.has_long:
-            return self.run(reduce_stretch, job, result, source, indices)
+            return self.run(reduce_stretch, &job, result, source, indices)
         job.part_count = cnp.PyArray_SIZE(result) // job.sequences * (self.rows // PART)
-        job.parts = <double*>zeroed_words(job.part_count << job.maximises)
+        job.parts = <double*>zeroed_words(job.part_count << (job.mode == MAX))
         try:
-            if not self.run(reduce_stretch, job, result, source, indices):
+            if not self.run(reduce_stretch, &job, result, source, indices):
                 return False
             job.only_long = True
-            return self.run(join_parts, job, result, source, indices)
+            return self.run(join_parts, &job, result, source, indices)
         finally:
             PyMem_Free(job.parts)

@@ -5,11 +5,16 @@ from libc.stdint cimport int64_t
 from pyx_ops._kernels.convert cimport Format
 
 cdef enum:
+    BLOCK = 256  # lengths between two marks, and the most in a stretch
     STRIP = 2048  # items of a wide row that one task takes
     # A sequence of at least two parts is reduced a part at a time, the last taking the remainder.
     # Parts count from its first row, so the bits depend on nothing but the sequence itself.
     PART = 256
     GROUP = 16  # adjacent items at a time
+    FEW = 4  # rows at a time
+
+cdef enum Mode:
+    SUM, MEAN, MAX, CHECK
 
 cdef struct Job
 
@@ -21,12 +26,14 @@ cdef struct Stretch:  # some sequences, of which the first and last may be cut
     Py_ssize_t end  # where the last one ends
     Py_ssize_t low, high  # the rows that are this task's
     Py_ssize_t width  # in items
+    Py_ssize_t planes  # that are left, with this one
     char* per_sequence  # the strip's start in the array with a row per sequence
     char* per_row
     char* indices
     double* parts
 
-ctypedef bint (*StretchFunction)(const Job* job, const Stretch* stretch) noexcept nogil
+# It returns how many planes it did, or 0 for a bad index.
+ctypedef Py_ssize_t (*StretchFunction)(const Job* job, const Stretch* stretch) noexcept nogil
 
 cdef struct Job:
     const char* lengths
@@ -35,10 +42,11 @@ cdef struct Job:
     int64_t* marks  # the row at which each block starts
     int64_t* has_long  # for each block
     StretchFunction function
-    bint divides, maximises, only_checks, only_long
+    Mode mode
+    bint only_long
     double fill
     Format format, index_format  # the size of the latter is 0 without indices
-    Py_ssize_t planes, planes_per_task, width, strips, task_steps, stretches
+    Py_ssize_t rows, planes, planes_per_task, width, strips, task_steps, stretches
     Py_ssize_t row_step  # in `per_row`: the width, or more where a single plane is reduced
     char* per_sequence
     char* per_row

@@ -1,6 +1,7 @@
 # The maximum of some rows, and the row that it is in.
 
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
@@ -20,6 +21,7 @@ from pyx_ops._kernels.lanes cimport (
 )
 from pyx_ops._kernels.maxima cimport beats, merge_later
 from pyx_ops._kernels.sequence_job cimport GROUP, STRIP, Job
+from pyx_ops._kernels.sequence_staging cimport staged_rows
 from pyx_ops._kernels.streams cimport FAR_BYTES, NEAR_BYTES, Lookahead, look_ahead
 
 cdef enum:
@@ -104,14 +106,17 @@ cdef inline bint find_in_rows(
 
 cdef inline void find_maxima(
     const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, int64_t base,
-    floating* values, int64_t* winners
+    floating* space, floating* values, int64_t* winners
 ) noexcept nogil:
     """Write each column's maximum, and unless `winners` is NULL its row, counted from `base`."""
     cdef Py_ssize_t k, row, best = -1, step = job.row_step
     cdef bint swapped = job.format.swapped, narrow = width < lane_count(rows)
     cdef floating[MAX_LANES] spare_values
     cdef int64_t[MAX_LANES] spare_winners
-    if not swapped and <const char*>(rows + count * step + GROUP) <= job.per_row_end:
+    if narrow and (swapped or <const char*>(rows + count * step + GROUP) > job.per_row_end):
+        rows, step, swapped = staged_rows(job, rows, count, width, space), width, False
+        memset(space + count * width, 0, GROUP * sizeof(floating))
+    if not swapped:
         if step == 1:
             best = find_in_column(rows, count)
         elif find_in_rows(

@@ -8,23 +8,25 @@ from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, store_item, store_items
 from pyx_ops._kernels.lanes cimport floating, half, read_as, read_item, usually, widen, write_item
 from pyx_ops._kernels.maxima cimport beats
 from pyx_ops._kernels.parallel cimport ceil_div
-from pyx_ops._kernels.sequence_job cimport GROUP, PART, STRIP, Job, Stretch
+from pyx_ops._kernels.sequence_job cimport FEW, GROUP, MAX, MEAN, PART, STRIP, Job, Stretch
 from pyx_ops._kernels.sequence_maxima cimport find_maxima
-from pyx_ops._kernels.sequence_sums cimport FEW, add_carefully, add_rows, last_safe_row
+from pyx_ops._kernels.sequence_staging cimport STAGED_ITEMS
+from pyx_ops._kernels.sequence_sums cimport add_rows, last_unstaged_row
 
 cdef enum:
     MAXIMA = -1  # in place of a number of columns to sum
 
 
 cdef inline void reduce_parts(
-    const Job* job, const Stretch* stretch, const floating* per_row, int columns
+    const Job* job, const Stretch* stretch, const floating* per_row, int columns, floating* space
 ) noexcept nogil:
     """Of each long sequence, reduce the parts that start in this task's rows."""
     cdef double[STRIP + GROUP] totals
     cdef floating* maxima = <floating*>totals
     cdef Py_ssize_t i, k, first, count, end = stretch.row, width = stretch.width
-    cdef Py_ssize_t safe = last_safe_row(job, per_row)
+    cdef Py_ssize_t safe = last_unstaged_row(job, per_row, columns)
     cdef const floating* rows
+    cdef floating* staging
     cdef double* part
     for i in range(stretch.count if stretch.has_long else 0):
         first, end = end, end + stretch.lengths[i]
@@ -35,25 +37,25 @@ cdef inline void reduce_parts(
             count = PART if first + 2 * PART <= end else end - first
             rows, part = per_row + first * job.row_step, stretch.parts + first // PART * job.width
             if columns == MAXIMA:
-                find_maxima(job, rows, count, width, first, maxima, <int64_t*>part + job.part_count)
+                find_maxima(
+                    job, rows, count, width, first, space, maxima, <int64_t*>part + job.part_count
+                )
                 for k in range(width):
                     part[k] = widen(read_item(maxima + k, False))
-            elif first + count <= safe:
-                add_rows(rows, count, job.row_step, width, columns, False, totals)
             else:
-                add_carefully(rows, count, job.row_step, width, columns, job.format.swapped, totals)
-            if columns != MAXIMA:
+                staging = space if first + count > safe else <floating*>NULL
+                add_rows(job, rows, count, width, columns, False, staging, totals)
                 memcpy(part, totals, (1 if columns == 1 else width) * sizeof(double))
             first += PART
 
 
 cdef inline void maximise_rows(
-    const Job* job, const Stretch* stretch, const floating* per_row
+    const Job* job, const Stretch* stretch, const floating* per_row, floating* space
 ) noexcept nogil:
     cdef Py_ssize_t i, k, length, row = stretch.row, step = job.width, width = stretch.width
     cdef floating* target = <floating*>stretch.per_sequence + stretch.sequence * step
     cdef int64_t* winners = NULL
-    reduce_parts(job, stretch, per_row, MAXIMA)
+    reduce_parts(job, stretch, per_row, MAXIMA, space)
     for i in range(stretch.count):
         length = stretch.lengths[i]
         if job.index_format.size:
@@ -61,7 +63,9 @@ cdef inline void maximise_rows(
         if length >= 2 * PART or (not i and row < stretch.low):
             pass
         elif length:
-            find_maxima(job, per_row + row * job.row_step, length, width, row, target, winners)
+            find_maxima(
+                job, per_row + row * job.row_step, length, width, row, space, target, winners
+            )
         else:
             for k in range(width):
                 store_item(target + k, job.fill)
@@ -71,31 +75,32 @@ cdef inline void maximise_rows(
 
 
 cdef inline void sum_rows(
-    const Job* job, const Stretch* stretch, const floating* per_row, int columns
+    const Job* job, const Stretch* stretch, const floating* per_row, int columns, floating* space
 ) noexcept nogil:
     """Totals wait to be stored together. A long sequence's is 0 until its parts are joined."""
     cdef double[STRIP + GROUP] waiting
     cdef double* totals
     cdef Py_ssize_t i, k, length, stop, row = stretch.row, pitch = job.row_step, first = 0
     cdef Py_ssize_t width = 1 if columns == 1 else stretch.width
-    cdef Py_ssize_t batch = max(STRIP // 2 // job.width, 1), safe = last_safe_row(job, per_row)
+    cdef Py_ssize_t batch = max(STRIP // 2 // job.width, 1)
+    cdef Py_ssize_t safe = last_unstaged_row(job, per_row, columns)
+    cdef floating* staging
     cdef floating* target = <floating*>stretch.per_sequence + stretch.sequence * job.width
     cdef const int64_t* lengths = stretch.lengths
     cdef double fill = job.fill
-    cdef bint divides = job.divides, adjusts = divides or read_as[int64_t](&fill) != 0
+    cdef bint divides = job.mode == MEAN, adjusts = divides or read_as[int64_t](&fill) != 0
     cdef bint mostly_few = stretch.end - row < (FEW - 1) * stretch.count
-    reduce_parts(job, stretch, per_row, columns)
+    reduce_parts(job, stretch, per_row, columns, space)
     if row < stretch.low:  # the task in which a sequence starts stores it
         row, first = row + lengths[0], 1
     while first < stretch.count:
         totals, stop = waiting, min(first + batch, stretch.count)
         for i in range(first, stop):
             length = lengths[i]
-            if usually(length < 2 * PART and row + length <= safe):
-                add_rows(per_row + row * pitch, length, pitch, width, columns, mostly_few, totals)
-            elif length < 2 * PART:
-                add_carefully(
-                    per_row + row * pitch, length, pitch, width, columns, job.format.swapped, totals
+            if usually(length < 2 * PART):
+                staging = space if row + length > safe else <floating*>NULL
+                add_rows(
+                    job, per_row + row * pitch, length, width, columns, mostly_few, staging, totals
                 )
             else:
                 memset(totals, 0, width * sizeof(double))
@@ -112,29 +117,31 @@ cdef inline void sum_rows(
 cdef inline void reduce_typed(
     const Job* job, const Stretch* stretch, floating* rows
 ) noexcept nogil:
-    if job.maximises:
-        maximise_rows(job, stretch, rows)
+    cdef floating[STAGED_ITEMS] staged
+    cdef floating* space = staged
+    if job.mode == MAX:
+        maximise_rows(job, stretch, rows, space)
     # A single column adds in another order, so it must be one in every layout.
     elif job.width == 1 and job.planes == 1:
-        sum_rows(job, stretch, rows, 1)
+        sum_rows(job, stretch, rows, 1, space)
     elif stretch.width <= 4:
-        sum_rows(job, stretch, rows, 4)
+        sum_rows(job, stretch, rows, 4, space)
     elif stretch.width <= 8:
-        sum_rows(job, stretch, rows, 8)
+        sum_rows(job, stretch, rows, 8, space)
     elif stretch.width <= GROUP:
-        sum_rows(job, stretch, rows, GROUP)
+        sum_rows(job, stretch, rows, GROUP, space)
     else:
-        sum_rows(job, stretch, rows, 0)
+        sum_rows(job, stretch, rows, 0, space)
 
 
-cdef inline bint reduce_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
+cdef inline Py_ssize_t reduce_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
     if job.format.kind == FLOAT16:
         reduce_typed(job, stretch, <half*>stretch.per_row)
     elif job.format.kind == FLOAT32:
         reduce_typed(job, stretch, <float*>stretch.per_row)
     else:
         reduce_typed(job, stretch, <double*>stretch.per_row)
-    return True
+    return 1
 
 
 cdef inline double add_parts(const double* parts, Py_ssize_t count, Py_ssize_t step) noexcept nogil:
@@ -150,7 +157,7 @@ cdef inline double add_parts(const double* parts, Py_ssize_t count, Py_ssize_t s
     return total + (lost if isfinite(lost) else 0)
 
 
-cdef inline bint join_parts(const Job* job, const Stretch* stretch) noexcept nogil:
+cdef inline Py_ssize_t join_parts(const Job* job, const Stretch* stretch) noexcept nogil:
     """Finish each long sequence that starts in this task's rows."""
     cdef Py_ssize_t i, k, part, place, length, row = stretch.row, step = job.width
     cdef const double* parts
@@ -161,14 +168,15 @@ cdef inline bint join_parts(const Job* job, const Stretch* stretch) noexcept nog
         for k in range(stretch.width if length >= 2 * PART and (i or row >= stretch.low) else 0):
             best = parts = stretch.parts + row // PART * step + k
             place = (stretch.sequence + i) * step + k
-            if job.maximises:
+            if job.mode == MAX:
                 for part in range(1, length // PART):
                     best = parts + part * step if beats(parts[part * step], best[0]) else best
                 value = best[0]
                 if job.index_format.size:
                     memcpy(stretch.indices + place * 8, best + job.part_count, 8)
             else:
-                value = add_parts(parts, length // PART, step) / (length if job.divides else 1)
+                value = add_parts(parts, length // PART, step)
+                value /= length if job.mode == MEAN else 1
             if job.format.kind == FLOAT16:
                 store_item(<half*>stretch.per_sequence + place, value)
             elif job.format.kind == FLOAT32:
@@ -176,4 +184,4 @@ cdef inline bint join_parts(const Job* job, const Stretch* stretch) noexcept nog
             else:
                 store_item(<double*>stretch.per_sequence + place, value)
         row += length
-    return True
+    return 1

@@ -4,13 +4,25 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, load_items, load_run, store_items
-from pyx_ops._kernels.lanes cimport floating, half, read_as, read_item, write_item
+from pyx_ops._kernels.lanes cimport (
+    floating,
+    half,
+    lane_count,
+    load,
+    prefetch_near,
+    read_as,
+    read_item,
+    store,
+    write_item,
+)
 from pyx_ops._kernels.parallel cimport ceil_div
-from pyx_ops._kernels.sequence_job cimport STRIP, Job, Stretch
+from pyx_ops._kernels.sequence_job cimport BLOCK, CHECK, MEAN, STRIP, Job, Stretch
+from pyx_ops._kernels.streams cimport NEAR_BYTES
 
 cdef enum:
     SPLAT_BYTES = 64
     PATTERN_ROWS = 128
+    SHORT = 6  # rows in a sequence, on average
     SPILL_BYTES = 128  # the most that is written past a sequence's rows
 
 ctypedef fused word:
@@ -123,10 +135,25 @@ cdef inline void repeat_sized(const Job* job, const Stretch* stretch, Rows given
 cdef inline void divide_rows(
     const Job* job, const Stretch* stretch, const floating* rows, floating* shares
 ) noexcept nogil:
-    """The rows are adjacent, or there is one."""
+    """The rows are adjacent, or there is one. `shares` has a vector to spare."""
     cdef double[STRIP] values
-    cdef Py_ssize_t i, k, width = stretch.width, count = stretch.count
+    cdef Py_ssize_t i, k, width = stretch.width, count = stretch.count, lanes = lane_count(rows)
     cdef const int64_t* lengths = stretch.lengths
+    cdef int64_t bits = 0
+    for i in range(count):
+        bits |= lengths[i]
+    # With lengths this short, dividing in float32 rounds just as dividing in float64 does.
+    cdef bint small = bits < 1 << (11 if sizeof(floating) == 2 else 24)
+    cdef bint safe = <const char*>(rows + count * width + lanes) <= job.per_sequence_end
+    if width > 1 and small and safe and not job.format.swapped:
+        for i in range(count):
+            k = 0
+            while k < width:
+                prefetch_near(<const char*>(rows + k) + NEAR_BYTES)
+                store(shares + k, load(rows + k).divided(lengths[i]))
+                k += lanes
+            rows, shares = rows + width, shares + width
+        return
     load_items(rows, sizeof(floating), job.format.swapped, count * width, &values[0])
     if width == 1:
         for i in range(count):
@@ -138,18 +165,52 @@ cdef inline void divide_rows(
     store_items(&values[0], count * width, shares)
 
 
-cdef inline bint repeat_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
+cdef inline void pick_planes(
+    const Job* job, const Stretch* stretch, const uint8_t* owners, Py_ssize_t rows, word* target
+) noexcept nogil:
+    cdef const word* source = <const word*>stretch.per_sequence + stretch.sequence
+    cdef Py_ssize_t row, sequences = job.sequences, step = job.rows
+    target += max(stretch.row, stretch.low)
+    for _ in range(stretch.planes):
+        for row in range(rows):
+            write_item(target + row, read_item(source + owners[row], False))
+        source, target = source + sequences, target + step
+
+
+cdef inline Py_ssize_t repeat_planes(const Job* job, const Stretch* stretch) noexcept nogil:
+    """For columns of short sequences: list the sequence of each row once, and use it for all."""
+    cdef uint8_t[SHORT * BLOCK] owners
+    cdef Py_ssize_t i, rows = 0, skipped = max(stretch.low - stretch.row, 0)
+    for i in range(stretch.count):
+        memset(owners + rows, i, stretch.lengths[i])
+        rows += stretch.lengths[i]
+    rows = min(rows, stretch.high - stretch.row) - skipped
+    if job.format.size == 1:
+        pick_planes(job, stretch, owners + skipped, rows, <uint8_t*>stretch.per_row)
+    elif job.format.size == 2:
+        pick_planes(job, stretch, owners + skipped, rows, <uint16_t*>stretch.per_row)
+    elif job.format.size == 4:
+        pick_planes(job, stretch, owners + skipped, rows, <uint32_t*>stretch.per_row)
+    else:
+        pick_planes(job, stretch, owners + skipped, rows, <uint64_t*>stretch.per_row)
+    return stretch.planes
+
+
+cdef inline Py_ssize_t repeat_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
     """Repeat each row, or for a mean its share."""
     cdef double[STRIP + SPLAT_BYTES] shares
     cdef Py_ssize_t i, size = job.format.size, left = stretch.count
     cdef Stretch some = stretch[0]
     cdef Rows rows
+    if job.width == 1 and size <= 8 and stretch.planes > SHORT and job.mode != MEAN:
+        if stretch.end - stretch.row <= SHORT * stretch.count:
+            return repeat_planes(job, stretch)
     while left:
         rows = Rows(
             some.per_sequence + some.sequence * job.width * size, job.width * size,
             job.per_sequence_end
         )
-        if job.divides:
+        if job.mode == MEAN:
             some.count, some.end = min(left, max(STRIP // job.width, 1)), some.row
             for i in range(some.count):
                 some.end += some.lengths[i]
@@ -163,7 +224,7 @@ cdef inline bint repeat_stretch(const Job* job, const Stretch* stretch) noexcept
         repeat_sized(job, &some, rows)
         some.lengths, some.sequence = some.lengths + some.count, some.sequence + some.count
         some.row, left = some.end, left - some.count
-    return True
+    return 1
 
 
 cdef inline bint route_rows(
@@ -177,7 +238,7 @@ cdef inline bint route_rows(
     cdef const word* source = <const word*>stretch.per_sequence + stretch.sequence * step
     cdef bint stray = False
     cdef word spare
-    if job.only_checks:
+    if job.mode == CHECK:
         rows = 0
     elif width == step:
         memset(per_row + low * step, 0, rows * step * sizeof(word))
@@ -209,7 +270,7 @@ cdef inline bint route_sized(const Job* job, const Stretch* stretch, word* per_r
     return route_rows(job, stretch, per_row, stretch.width, job.width)
 
 
-cdef inline bint route_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
+cdef inline Py_ssize_t route_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
     """Zeros, with each item in the row that its index names."""
     if job.format.size == 2:
         return route_sized(job, stretch, <uint16_t*>stretch.per_row)

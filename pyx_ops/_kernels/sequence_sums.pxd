@@ -10,17 +10,14 @@ from pyx_ops._kernels.lanes cimport (
     load,
     load_doubles,
     prefetch_near,
-    read_item,
     splat,
     store,
-    widen,
+    usually,
 )
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div
-from pyx_ops._kernels.sequence_job cimport GROUP, Job
+from pyx_ops._kernels.sequence_job cimport FEW, GROUP, Job
+from pyx_ops._kernels.sequence_staging cimport last_safe_row, staged_rows
 from pyx_ops._kernels.streams cimport NEAR_BYTES, Lookahead, look_ahead
-
-cdef enum:
-    FEW = 4  # rows at a time
 
 
 cdef inline void add_group(
@@ -96,78 +93,77 @@ cdef inline void add_columns(
         store(totals + i * lanes, sums[i])
 
 
+cdef inline Lanes[double] added(
+    const floating* rows, int count, Py_ssize_t step, const double* totals, bint begins
+) noexcept nogil:
+    return (splat(<double>0) if begins else load(totals)) + sum_few(rows, count, step, False)
+
+
 cdef inline void add_wide(
     const floating* rows, int count, Py_ssize_t step, Py_ssize_t width, double* totals, bint begins
 ) noexcept nogil:
-    cdef Py_ssize_t group, at
+    """The last vector steps back to end with the row, so it is read before the rest are written."""
     cdef int i, lanes = lane_count(totals)
+    cdef Py_ssize_t at = 0, last = width - lanes
     cdef Lookahead ahead = look_ahead(count, width, step, GROUP, sizeof(floating), NEAR_BYTES)
-    cdef const char* coming
-    cdef Lanes[double] total
-    for group in range(ceil_div(width, GROUP)):
-        coming = <const char*>rows + ahead.distance + group * GROUP * ahead.per_column
+    cdef const char* coming = <const char*>rows + ahead.distance
+    cdef Lanes[double] tail = added(rows + last, count, step, totals + last, begins)
+    while at < last:
+        for i in range(count):
+            prefetch_near(coming + i * ahead.per_row)
+            if floating is double:
+                prefetch_near(coming + i * ahead.per_row + CACHE_LINE)
+        if at + GROUP > width:
+            break
         for i in range(GROUP // lanes):
-            if i < count:
-                prefetch_near(coming + i * ahead.per_row)
-                if floating is double:
-                    prefetch_near(coming + i * ahead.per_row + CACHE_LINE)
-            at = group * GROUP + i * lanes
-            total = splat(<double>0) if begins else load(totals + at)
-            store(totals + at, total + sum_few(rows + at, count, step, False))
-
-
-cdef inline Py_ssize_t last_safe_row(const Job* job, const floating* rows) noexcept nogil:
-    """`add_rows` reads a little further than its rows, which must end here at the latest."""
-    if job.format.swapped:
-        return -1
-    return (<const floating*>job.per_row_end - rows - GROUP) // job.row_step - FEW
+            store(totals + at, added(rows + at, count, step, totals + at, begins))
+            at += lanes
+        coming += GROUP * ahead.per_column
+    while at < last:
+        store(totals + at, added(rows + at, count, step, totals + at, begins))
+        at += lanes
+    store(totals + last, tail)
 
 
 cdef inline void add_rows(
-    const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, int columns,
-    bint mostly_few, double* totals
+    const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, int columns,
+    bint mostly_few, floating* space, double* totals
 ) noexcept nogil:
     """`columns` is the width rounded up to whole vectors, or 0 if it is large.
 
     Each FEW rows add up before they join the total, so that they need not wait for it. A single
-    column has an order of its own. `totals` must have a GROUP to spare.
+    column has an order of its own. `totals` must have a GROUP to spare. Unless `space` is NULL,
+    the rows are staged there.
     """
-    cdef Py_ssize_t row
-    if columns == 1 and step == 1:
-        totals[0] = sum_column(rows, count, mostly_few)
-    elif columns == 1 or not (columns or count):
-        add_carefully(rows, count, step, width, columns, False, totals)
-    elif columns:
-        add_columns(rows, count, step, columns, totals)
-    else:
-        for row in range(count // FEW):
-            add_wide(rows + row * FEW * step, FEW, step, width, totals, not row)
-        rows += count // FEW * FEW * step
-        if count % FEW == 1:
-            add_wide(rows, 1, step, width, totals, count < FEW)
-        elif count % FEW == 2:
-            add_wide(rows, 2, step, width, totals, count < FEW)
-        elif count % FEW == 3:
-            add_wide(rows, 3, step, width, totals, count < FEW)
+    cdef Py_ssize_t some, done = 0, step = job.row_step if space == NULL else width
+    cdef const floating* few
+    if columns:
+        if not usually(space == NULL):
+            rows = staged_rows(job, rows, count, width, space)
+        if columns == 1:
+            totals[0] = sum_column(rows, count, mostly_few)
+        else:
+            add_columns(rows, count, step, columns, totals)
+    elif not count:
+        memset(totals, 0, width * sizeof(double))
+    while not columns and done < count:
+        some, few = min(count - done, <Py_ssize_t>FEW), rows + done * job.row_step
+        if not usually(space == NULL):
+            few = staged_rows(job, few, some, width, space)
+        if some == FEW:
+            add_wide(few, FEW, step, width, totals, not done)
+        elif some == 3:
+            add_wide(few, 3, step, width, totals, not done)
+        elif some == 2:
+            add_wide(few, 2, step, width, totals, not done)
+        else:
+            add_wide(few, 1, step, width, totals, not done)
+        done += FEW
 
 
-cdef inline void add_carefully(
-    const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, int columns,
-    bint swapped, double* totals
+cdef inline Py_ssize_t last_unstaged_row(
+    const Job* job, const floating* rows, int columns
 ) noexcept nogil:
-    """As `add_rows`, an item at a time."""
-    cdef double[8] column = [0, 0, 0, 0, 0, 0, 0, 0]
-    cdef Py_ssize_t first, row, i
-    cdef double some
-    if columns == 1:
-        for row in range(count):
-            column[row & 7] += widen(read_item(rows + row * step, swapped))
-        totals[0] = folded(column, True)
-        return
-    memset(totals, 0, width * sizeof(double))
-    for first in range(ceil_div(count, FEW)):
-        for i in range(width):
-            some = 0
-            for row in range(first * FEW, min(first * FEW + FEW, count)):
-                some += widen(read_item(rows + row * step + i, swapped))
-            totals[i] += some
+    if job.format.swapped or (columns == 1 and job.row_step > 1):
+        return -1
+    return last_safe_row(job, rows) if columns else job.rows

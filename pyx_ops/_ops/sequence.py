@@ -191,8 +191,7 @@ def sequence_pool(
     if isinstance(x, LoDTensor) == (lengths is not None):
         raise ValueError("give either an array and its lengths, or a LoDTensor alone")
     if not isinstance(x, LoDTensor):
-        lengths = last_level(lengths) if isinstance(lengths, LoDTensor) else lengths
-        return _sequence_pool(x, lengths, mode, fill, return_indices, out)
+        return _sequence_pool(x, last_level(lengths), mode, fill, return_indices, out)
     pooled = _sequence_pool(x.data, last_level(x), mode, fill, return_indices, out)
     if return_indices:
         return with_levels(x, -1, pooled[0]), pooled[1]
@@ -229,5 +228,4 @@ def sequence_pool_backward(
     >>> pyx_ops.sequence_pool_backward([6.0, 7.0, 8.0], [2, 0, 1], mode="mean")
     array([3., 3., 8.])
     """
-    lengths = last_level(lengths) if isinstance(lengths, LoDTensor) else lengths
-    return _sequence_pool_backward(_rows(grad), lengths, mode, indices, out)
+    return _sequence_pool_backward(_rows(grad), last_level(lengths), mode, indices, out)
