@@ -64,7 +64,9 @@ class Blocks(NamedTuple):
         if filled == 1 or windows.parts > 1:
             return 5 * taps + 60 + 60 / windows.size
         adjacent = windows.stride == 1 or self.channels >= lanes
-        load = 1 if adjacent else 1.5 if windows.stride * self.channels == 2 else 0.8 * lanes
+        spread = (filled - self.channels) * windows.stride + self.channels  # of a vector's items
+        picks = 1.5 if spread <= 2 * lanes else 3 if spread <= 4 * lanes else 0.8 * lanes
+        load = 1 if adjacent else picks
         inside = max(windows.size - 2 * (lanes // self.channels + windows.before), 0) / windows.size
         masking = 3 * (1 - inside) if windows.before else 0
         tap = load + 0.7 * indexed + masking + 2.5 * (taps > 32) + (taps > 100)

@@ -10,7 +10,7 @@ from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
 from pyx_ops._cpu.crop import made_dense
-from pyx_ops._cpu.resize_tiles import MAX_FOLDED, Dim, gathers, pairing, row_dim, tile
+from pyx_ops._cpu.resize_tiles import MAX_FOLDED, RUN_COST, Dim, gathers, pairing, row_dim, tile
 from pyx_ops._cpu.segments import resize_segments, slices
 from pyx_ops._kernels.parallel import thread_count
 from pyx_ops._plans import layout
@@ -41,6 +41,16 @@ def _merged(plan: ResizePlan, strides: Shape, result: Layout, region: Region) ->
         elif length > 1:
             dims.append(dim)
     return dims
+
+
+def _sparse_share(dims: list[Dim], number: int, passes: list[int]) -> float:
+    """Skipping on a dim inside the first pass cuts that pass's runs, so it must save more."""
+    if number >= row_dim(dims):
+        return SPARSE_ROW
+    run = prod(dim.length for dim in dims[number + 1 :])
+    if number <= passes[0] or (number in passes[:2] and pairing(dims, passes) == 0):
+        return SPARSE
+    return min(run / (run + RUN_COST), SPARSE)
 
 
 def _without_unused(dim: Dim, share: float) -> Dim:
@@ -80,9 +90,8 @@ def _kernel(
         at = [dim.axis for dim in dims].index(axis)
         steps = shift * dims[at].source_step, dims[at].size * dims[at].result_step
         dims.insert(at, Dim(-1, times, times, *steps))
-    row = row_dim(dims)
-    dims = [_without_unused(dim, SPARSE if n < row else SPARSE_ROW) for n, dim in enumerate(dims)]
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
+    dims = [_without_unused(dim, _sparse_share(dims, n, passes)) for n, dim in enumerate(dims)]
     if _converts_first(dims, passes[0], dtype, plan.work_dtype):
         dims = [Dim(-1, 1, 1, 0, 0, Table.identity(plan.work_dtype)), *dims]
         passes = [0, *(number + 1 for number in passes)]

@@ -50,7 +50,8 @@ def _units(dims: list[Dim]) -> list[int]:
     return [*[1] * row, BLOCK // gcd(BLOCK, prod(inner)), *inner]
 
 
-def _cut(dim: Dim, width: int, unit: int) -> Array:
+def _cut(dim: Dim, width: int, unit: int, spare: int) -> Array:
+    """A whole dim reads up to `spare` inputs that it does not need, so that its rows join up."""
     starts = np.arange(0, max(dim.size - unit + 1, 1), width)
     stops = np.append(starts[1:], dim.size)
     if dim.table is None:
@@ -62,6 +63,8 @@ def _cut(dim: Dim, width: int, unit: int) -> Array:
     if reads.any():
         lows[reads] = np.minimum.reduceat(dim.table.taps, firsts[reads])
         highs[reads] = np.maximum.reduceat(dim.table.taps, firsts[reads]) + 1
+    if len(starts) == 1 and dim.used is None and dim.length - (highs - lows)[0] <= spare:
+        lows[0], highs[0] = 0, dim.length
     return np.stack([starts, stops, lows, highs], axis=1)
 
 
@@ -146,7 +149,9 @@ def tile(
     dims: list[Dim], passes: list[int], paired: int, itemsize: int, threads: int
 ) -> tuple[list[Dim], tuple[int, int]]:
     """Return the dims with their tiles, and the items in the two buffers that passes write."""
-    cuts = list(map(_cut, dims, _widths(dims, passes, paired, itemsize, threads), _units(dims)))
+    spares = [RUN_COST // 8 // prod(d.length for d in dims[n + 1 :]) for n in range(len(dims))]
+    widths = _widths(dims, passes, paired, itemsize, threads)
+    cuts = list(map(_cut, dims, widths, _units(dims), spares))
     widths = [int((cut[:, 1] - cut[:, 0]).max()) for cut in cuts]
     windows = [int((cut[:, 3] - cut[:, 2]).max()) for cut in cuts]
     tiled = [replace(dim, tiles=cut) for dim, cut in zip(dims, cuts, strict=True)]

@@ -7,26 +7,28 @@ from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
 from pyx_ops._cpu.crop import made_dense
+from pyx_ops._kernels.parallel import bytes_per_task
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.pool import MAX_POOLED_AXES, Windows
 from pyx_ops._plans.unpool import UnpoolPlan
 from pyx_ops._types import Array, Shape
 
-SLAB_BYTES = 1 << 18  # zeroed and then written, so it should stay in L2
 MIN_RUN = 8  # fewer adjacent channels are quicker to walk one at a time
 MIN_WINDOWS_PER_OVERLAP = 8  # a window that two slabs share is visited twice
 CELLS_PER_VISIT = 64  # that take as long to zero
 
 
-def _slab_length(split: Windows, row_bytes: int, cells_per_item: float) -> int:
-    """As short as fits the cache, unless the windows that slabs share would be too much work."""
+def _slab_length(split: Windows, planes: int, row_bytes: int, cells_per_item: float) -> int:
+    """As short as a task, unless the windows that slabs share would be too much work."""
     stride = -(-split.stride // split.parts)
     shared = split.overlap - 1 + (split.before % stride > 0)
     least = min(MIN_WINDOWS_PER_OVERLAP * shared or 1, split.size) * stride
     least = min(least, ceil(CELLS_PER_VISIT * (shared + 1) / cells_per_item))
-    rows = max(SLAB_BYTES // row_bytes, least)
-    return min(rows // stride * stride or rows, split.length)
+    most = bytes_per_task(planes * split.length * row_bytes)  # so it is zeroed and written in L2
+    slabs = -(-split.length // max(most // row_bytes, least))
+    rows = -(-split.length // (slabs + slabs % 2 * (planes == 1 < slabs)))
+    return min(-(-rows // stride) * stride if rows > stride else rows, split.length)
 
 
 def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unpool.Unpool":
@@ -61,7 +63,9 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
 
     cells_per_item = full_steps[outermost] / steps[outermost]
     row_bytes = full_steps[outermost] * plan.dtype.itemsize
-    slab = _slab_length(split, row_bytes, cells_per_item) if trusts_windows else split.length
+    slab = split.length
+    if trusts_windows:
+        slab = _slab_length(split, planes, row_bytes, cells_per_item)
     checks = plan.strict or (trusts_windows and not row_major and not overlaps)
     geometry = [
         (

@@ -120,6 +120,16 @@ cdef inline void copy_runs(
     cdef Py_ssize_t i, count = job.run_count, bytes = job.run_bytes
     cdef Py_ssize_t block_bytes = job.dims[job.ndim - 1].size * job.item_size
     cdef Py_ssize_t ahead = ceil_div(PREFETCH_BYTES, count * max(bytes, 32)) * step
+    if count == 1 and end < 32:  # the rows are so short that counting them would show
+        target, source = target + runs[0].target, source + runs[0].source
+        while blocks >= 4:
+            prefetch(source + ahead)
+            prefetch(source + ahead + 2 * step)
+            for i in range(4):
+                copy_ends(target, source, bytes, end)
+                target, source = target + block_bytes, source + step
+            blocks -= 4
+        target, source = target - runs[0].target, source - runs[0].source
     for _ in range(blocks):
         for i in range(count):
             prefetch(source + runs[i].source + ahead)

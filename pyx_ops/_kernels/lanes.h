@@ -238,6 +238,31 @@ template <class T> INLINE Lanes<T> gather(const T* from, const int32_t* offsets,
     return {from_lanes<Vector<Lane<T>>>(at)};
 }
 
+// Lane k is the item of two vectors that `selector` names, as `set_pick` encodes it.
+template <class T> INLINE Lanes<T> pick_of_two(const T* from, const int32_t* selector) {
+#if defined(__AVX2__)
+    auto low = __m256(load(from).v), high = __m256(load(from + LANES<T>).v);
+    auto words = read_as<__m256i>(selector);
+#if defined(__AVX512F__)
+    return {Vector<Lane<T>>(_mm256_permutex2var_ps(low, words, high))};
+#else
+    low = _mm256_permutevar8x32_ps(low, words), high = _mm256_permutevar8x32_ps(high, words);
+    return {Vector<Lane<T>>(_mm256_blendv_ps(low, high, __m256(_mm256_slli_epi32(words, 28))))};
+#endif
+#else
+    return gather(from, selector, false);
+#endif
+}
+
+template <class T> INLINE Lanes<T> pick_of_four(const T* from, const int32_t* selector) {
+#if defined(__AVX2__)
+    auto is_high = Vector<Mark<T>>(read_as<Vector<int32_t>>(selector) >= 16);
+    return pick_of_two(from, selector).where({is_high}, pick_of_two(from + 2 * LANES<T>, selector));
+#else
+    return gather(from, selector, false);
+#endif
+}
+
 // Every other item of two vectors. AVX2 shuffles fastest within 128-bit halves, which leaves
 // the middle quarters exchanged: `reorder` puts that right, once, on the result.
 template <class T> INLINE Lanes<T> load_evens(const T* from) {

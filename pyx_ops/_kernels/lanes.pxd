@@ -79,6 +79,8 @@ cdef extern from "lanes.h" nogil:
     Lanes[double] load_doubles[T](const T* source)
     void store[T](T* target, Lanes[T] lanes)
     Lanes[T] gather[T](const T* source, const int32_t* offsets, bint swapped)
+    Lanes[T] pick_of_two[T](const T* source, const int32_t* selector)
+    Lanes[T] pick_of_four[T](const T* source, const int32_t* selector)
     Lanes[T] load_evens[T](const T* source)
     T reorder[T](T lanes)
     int64_t pick_reach[T](const T*)

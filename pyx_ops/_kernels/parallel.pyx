@@ -73,6 +73,10 @@ def work_alone(bint wanted):
     alone = wanted
 
 
+def bytes_per_task(double job_bytes):
+    return task_bytes(job_bytes)
+
+
 cpdef int thread_count() noexcept:
     if alone:
         return 1

@@ -25,6 +25,7 @@ from pyx_ops._kernels.lanes cimport (
     item,
     lane_count,
     read_item,
+    set_pick,
     write_item,
 )
 from pyx_ops._kernels.maxima cimport beats
@@ -108,7 +109,7 @@ cdef inline void pool_blocks(
     cdef Py_ssize_t channels = job.channels, lanes = lane_count(values), pixels = job.pixels
     cdef Py_ssize_t loaded = lanes << spacing
     if spacing == SCATTERED:
-        loaded = job.lane_offsets[lanes - 1] + 1
+        loaded = max(job.lane_offsets[lanes - 1] + 1, job.picked_vectors * lanes)
     cdef Py_ssize_t last_pixel = row.stop - pixels, last_channel = max(channels - lanes, 0)
     cdef const item* first = <const item*>row.source
     # Where a block may start, in items from the first.
@@ -274,8 +275,14 @@ cdef class Pool:
             for lane in range(lanes):
                 pixel, channel = divmod(min(lane, job.filled - 1), channels)
                 job.lane_offsets[lane] = pixel * stride * channels + channel
+                if job.format.size == 8:
+                    set_pick(<double*>NULL, job.selector, lane, job.lane_offsets[lane] % 16)
+                else:
+                    set_pick(<float*>NULL, job.selector, lane, job.lane_offsets[lane] % 32)
                 job.lane_shifts[lane] = pixel * stride
                 job.lane_indices[lane] = pixel * stride * index_step
+            if job.lane_offsets[lanes - 1] < 4 * lanes and not job.format.swapped:
+                job.picked_vectors = 2 if job.lane_offsets[lanes - 1] < 2 * lanes else 4
             self.aim(*dims[job.ndim - 3 :])
 
         job.first_whole, job.last_whole = dims[job.ndim - 2].whole_windows

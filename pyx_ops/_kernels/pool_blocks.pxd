@@ -14,6 +14,8 @@ from pyx_ops._kernels.lanes cimport (
     load,
     load_evens,
     lowest,
+    pick_of_four,
+    pick_of_two,
     prefetch,
     prefetch_range,
     reorder,
@@ -44,6 +46,10 @@ cdef inline Lanes[item] load_tap(
         return load(source)
     if spacing == ALTERNATE:
         return load_evens(source)
+    if job.picked_vectors == 4:
+        return pick_of_four(source, &job.selector[0])
+    if job.picked_vectors == 2:
+        return pick_of_two(source, &job.selector[0])
     return gather(source, &job.lane_offsets[0], job.format.swapped)
 
 

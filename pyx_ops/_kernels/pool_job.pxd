@@ -48,6 +48,8 @@ cdef struct Job:
     int stored_pixels  # that a whole vector reaches into
     Py_ssize_t last_inside  # the last pixel at which a block meets no padding after the input
     int32_t lane_offsets[MAX_LANES]
+    int picked_vectors  # 2 or 4 if so many hold all the lanes' items, which `selector` then picks
+    int32_t selector[MAX_LANES]
     int32_t lane_shifts[MAX_LANES]
     int32_t lane_indices[MAX_LANES]
     Py_ssize_t rows, rows_per_task

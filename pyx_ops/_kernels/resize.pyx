@@ -142,18 +142,15 @@ cdef inline void blend(
     elif step.next_axis >= 0:
         groups = list_pair(step, source, runs, weights)
         blend_any(runs, weights, taps, groups, step.run, <real*>target, step.ahead)
-    elif step.ahead.source:
+    elif step.ahead.source or taps & 1:
         list_runs(step, source, first, taps, runs)
         blend_any(runs, own, taps, 0, step.run, <real*>target, step.ahead)
     elif taps == 2:  # the commonest, whose runs may be too short to be worth a call
         list_runs(step, source, first, 2, runs)
         blend_taps(runs, own, 2, 0, step.run, <real*>target, Ahead(0, step.ahead.target))
-    elif taps == 4:
+    else:
         list_runs(step, source, first, 4, runs)
         blend_taps(runs, own, 4, 0, step.run, <real*>target, Ahead(0, step.ahead.target))
-    else:
-        list_runs(step, source, first, taps, runs)
-        blend_any(runs, own, taps, 0, step.run, <real*>target, step.ahead)
 
 
 cdef void gather_queued(Pass* step, real* stage) noexcept nogil:

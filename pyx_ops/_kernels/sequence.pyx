@@ -24,7 +24,8 @@ from pyx_ops._kernels.sequence_job cimport (
     StretchFunction,
 )
 from pyx_ops._kernels.sequence_reduce cimport join_parts, reduce_stretch
-from pyx_ops._kernels.sequence_spread cimport repeat_stretch, route_stretch
+from pyx_ops._kernels.sequence_route cimport route_stretch
+from pyx_ops._kernels.sequence_spread cimport repeat_stretch
 
 cnp.import_array()
 

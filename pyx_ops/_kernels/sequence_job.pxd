@@ -1,6 +1,6 @@
 # What the sequence kernel's driver hands to its loops.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from pyx_ops._kernels.convert cimport Format
 
@@ -15,6 +15,12 @@ cdef enum:
 
 cdef enum Mode:
     SUM, MEAN, MAX, CHECK
+
+ctypedef fused word:  # an item that is only moved
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
 
 cdef struct Job
 

@@ -67,28 +67,34 @@ cdef inline bint find_in_rows(
     cdef char* held_values = <char*>held
     cdef char* held_marks = <char*>&held[STRIP]
     cdef Py_ssize_t row, stop, some, column, first = 0, lanes = lane_count(rows)
+    cdef Py_ssize_t sweep = SWEEP if width > 2 * lanes else 8 * SWEEP
     cdef Lookahead ahead
     cdef const char* coming
-    cdef Lanes[floating] value, best, probe
-    cdef Marks[floating] mark, winner, nans
+    cdef Lanes[floating] value, best
+    cdef Marks[floating] mark, one, winner, nans
     nans.fill(0)
+    one.fill(1)
     while first < count:
-        stop, column = min(first + SWEEP, count) if width > lanes else count, 0
-        some = min(stop - first, <Py_ssize_t>SWEEP)
+        stop, column = min(first + sweep, count), 0
+        some = min(stop - first, sweep)
         ahead = look_ahead(some, width, step, lanes, sizeof(floating), FAR_BYTES)
         while True:
-            best = probe = splat(lowest(rows))
+            best = splat(lowest(rows))
             winner.fill(0)
             if first:
                 best.reload(held_values, column)
                 winner.reload(held_marks, column)
             coming = <const char*>(rows + first * step) + ahead.distance + column * ahead.per_column
+            mark.fill(first)
             for row in range(first, stop):
                 prefetch(coming)
                 coming += ahead.per_row
                 value = load(rows + row * step + column)
-                mark.fill(row)
-                merge_later[floating](best, winner, value, mark)
+                if winners == NULL:
+                    best = best.maximum(value)
+                else:
+                    merge_later[floating](best, winner, value, mark)
+                    mark = mark + one
                 nans = nans | value.is_nan()
             if stop < count:
                 best.spill(held_values, column)

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, load_items, load_run, store_items
+from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, load_items, store_items
 from pyx_ops._kernels.lanes cimport (
     floating,
     half,
@@ -13,10 +13,10 @@ from pyx_ops._kernels.lanes cimport (
     read_as,
     read_item,
     store,
+    usually,
     write_item,
 )
-from pyx_ops._kernels.parallel cimport ceil_div
-from pyx_ops._kernels.sequence_job cimport BLOCK, CHECK, MEAN, STRIP, Job, Stretch
+from pyx_ops._kernels.sequence_job cimport BLOCK, MEAN, STRIP, Job, Stretch, word
 from pyx_ops._kernels.streams cimport NEAR_BYTES
 
 cdef enum:
@@ -24,12 +24,6 @@ cdef enum:
     PATTERN_ROWS = 128
     SHORT = 6  # rows in a sequence, on average
     SPILL_BYTES = 128  # the most that is written past a sequence's rows
-
-ctypedef fused word:
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
 
 cdef struct Rows:  # to repeat
     const char* first
@@ -62,54 +56,72 @@ cdef inline void repeat_pattern(
         block = done if done <= 4096 else block
 
 
+cdef inline void spill_rows(
+    char* target, const char* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t copied,
+    bint splats
+) noexcept nogil:
+    """Repeat a row by copying `copied` bytes each time, and write up to SPILL_BYTES too many."""
+    cdef char[32] held  # which the stores below cannot alias
+    cdef Py_ssize_t k
+    if splats and copied == 1:
+        splat_rows(target, rows * step, read_as[uint8_t](source))
+    elif splats and copied == 2:
+        splat_rows(target, rows * step, read_as[uint16_t](source))
+    elif splats and copied == 4:
+        splat_rows(target, rows * step, read_as[uint32_t](source))
+    elif splats:
+        splat_rows(target, rows * step, read_as[uint64_t](source))
+    elif copied in (16, 32) and step <= 32:  # in fours, so that few rows take no branch
+        memcpy(held, source, copied)
+        while True:
+            for k in range(4):
+                memcpy(target + k * step, held, copied)
+            target, rows = target + 4 * step, rows - 4
+            if rows <= 0:
+                return
+    else:
+        for k in range(rows):
+            memcpy(target + k * step, source, copied)
+
+
+cdef inline void repeat_exactly(
+    char* target, const char* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t k
+    if rows > 2 and size == step <= 64:
+        repeat_pattern(target, source, size, rows)
+        return
+    for k in range(rows):
+        memcpy(target + k * step, source, size)
+
+
 cdef inline void repeat_rows(
     const Job* job, const Stretch* stretch, Rows given, Py_ssize_t copied, bint splats
 ) noexcept nogil:
-    """Repeat rows by copying `copied` bytes for each. What spills over, the next row rewrites."""
+    """What spills past a sequence, the next one rewrites. The last few have no room for that."""
     cdef Py_ssize_t size = stretch.width * job.format.size
     cdef Py_ssize_t step = copied if splats else job.width * job.format.size
-    cdef Py_ssize_t i, k, rows, quick, row = stretch.row
+    cdef Py_ssize_t source_step = copied if splats else given.step
     cdef const char* source = given.first
-    cdef const int64_t* lengths = stretch.lengths
-    cdef char* target = stretch.per_row + max(row, stretch.low) * step
-    cdef char* limit = stretch.per_row + min(stretch.end, stretch.high) * step
+    cdef const int64_t* length = stretch.lengths
+    cdef const int64_t* end = length + stretch.count
     cdef const char* source_limit = given.end - copied
-    cdef Py_ssize_t skipped = max(stretch.low - row, 0)
-    for i in range(stretch.count):
-        rows, skipped = lengths[i] - skipped, 0
-        quick = rows
-        if limit - target < rows * step + SPILL_BYTES or source > source_limit:
-            rows = min(rows, (limit - target) // step)
-            quick = rows - ceil_div(SPILL_BYTES, step) if source <= source_limit else 0
-            quick = quick if quick > 0 else -1
-        if not splats and rows > PATTERN_ROWS and size == step <= 32:
-            repeat_pattern(target, source, size, rows)
-            quick = rows
-        elif quick < 0:
-            pass
-        elif not splats and max(copied, step) <= 32:  # in fours, so that few rows take no branch
-            k = 0
-            while True:
-                for _ in range(4):
-                    memcpy(target + k * step, source, copied)
-                    k += 1
-                if k >= quick:
-                    break
-        elif not splats:
-            for k in range(quick):
-                memcpy(target + k * step, source, copied)
-        elif copied == 1:
-            splat_rows(target, quick * step, read_as[uint8_t](source))
-        elif copied == 2:
-            splat_rows(target, quick * step, read_as[uint16_t](source))
-        elif copied == 4:
-            splat_rows(target, quick * step, read_as[uint32_t](source))
+    cdef char* target = stretch.per_row + max(stretch.row, stretch.low) * step
+    cdef char* limit = stretch.per_row + min(stretch.end, stretch.high) * step
+    cdef Py_ssize_t rows = length[0] - max(stretch.low - stretch.row, 0)
+    while True:
+        if usually(
+            target + rows * step <= limit - SPILL_BYTES
+            and (splats or (source <= source_limit and (rows <= PATTERN_ROWS or copied > 32)))
+        ):
+            spill_rows(target, source, rows, step, copied, splats)
         else:
-            splat_rows(target, quick * step, read_as[uint64_t](source))
-        for k in range(max(quick, 0), rows):
-            memcpy(target + k * step, source, size)
-        target += rows * step
-        source += copied if splats else given.step
+            rows = min(rows, (limit - target) // step)
+            repeat_exactly(target, source, rows, step, size)
+        target, source, length = target + rows * step, source + source_step, length + 1
+        if length == end:
+            return
+        rows = length[0]
 
 
 cdef inline void repeat_sized(const Job* job, const Stretch* stretch, Rows given) noexcept nogil:
@@ -225,55 +237,3 @@ cdef inline Py_ssize_t repeat_stretch(const Job* job, const Stretch* stretch) no
         some.lengths, some.sequence = some.lengths + some.count, some.sequence + some.count
         some.row, left = some.end, left - some.count
     return 1
-
-
-cdef inline bint route_rows(
-    const Job* job, const Stretch* stretch, word* per_row, Py_ssize_t width, Py_ssize_t step
-) noexcept nogil:
-    cdef int64_t[STRIP] indices
-    cdef const int64_t* index = indices
-    cdef Py_ssize_t i, k, length, start = stretch.row
-    cdef Py_ssize_t low = max(start, stretch.low), index_size = job.index_format.size, loaded = 0
-    cdef uint64_t rows = max(min(stretch.end, stretch.high) - low, 0)
-    cdef const word* source = <const word*>stretch.per_sequence + stretch.sequence * step
-    cdef bint stray = False
-    cdef word spare
-    if job.mode == CHECK:
-        rows = 0
-    elif width == step:
-        memset(per_row + low * step, 0, rows * step * sizeof(word))
-    else:
-        for i in range(low, low + <Py_ssize_t>rows):
-            memset(per_row + i * step, 0, width * sizeof(word))
-    for i in range(stretch.count):
-        if not loaded:
-            loaded, index = min(stretch.count - i, STRIP // width if width == step else 1), indices
-            load_run(
-                job.index_format, stretch.indices + (stretch.sequence + i) * step * index_size,
-                index_size, loaded * width, &indices[0]
-            )
-        length = stretch.lengths[i]
-        for k in range(width):
-            # An empty sequence must have -1, which is then its only place.
-            stray |= <uint64_t>index[k] - (start | -(length == 0)) >= <uint64_t>max(length, 1)
-            write_item(
-                per_row + index[k] * step + k if <uint64_t>index[k] - low < rows else &spare,
-                read_item(source + k, False),
-            )
-        index, source, start, loaded = index + width, source + step, start + length, loaded - 1
-    return not stray
-
-
-cdef inline bint route_sized(const Job* job, const Stretch* stretch, word* per_row) noexcept nogil:
-    if job.width == 1:
-        return route_rows(job, stretch, per_row, 1, 1)
-    return route_rows(job, stretch, per_row, stretch.width, job.width)
-
-
-cdef inline Py_ssize_t route_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
-    """Zeros, with each item in the row that its index names."""
-    if job.format.size == 2:
-        return route_sized(job, stretch, <uint16_t*>stretch.per_row)
-    if job.format.size == 4:
-        return route_sized(job, stretch, <uint32_t*>stretch.per_row)
-    return route_sized(job, stretch, <uint64_t*>stretch.per_row)

@@ -6,6 +6,7 @@ from pyx_ops._kernels.lanes cimport (
     Lanes,
     Marks,
     floating,
+    half,
     lane_count,
     load,
     load_doubles,
@@ -18,6 +19,17 @@ from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div
 from pyx_ops._kernels.sequence_job cimport FEW, GROUP, Job
 from pyx_ops._kernels.sequence_staging cimport last_safe_row, staged_rows
 from pyx_ops._kernels.streams cimport NEAR_BYTES, Lookahead, look_ahead
+
+cdef extern from "sums.h" nogil:
+    cppclass Sums:
+        Sums operator+(Sums)
+
+    const int SUM_LANES
+    Sums zero_sums()
+    Sums load_sums(const half* items)
+    Sums load_sums(const float* items)
+    Sums load_sums(const double* items)
+    void store_sums(double* totals, Sums sums)
 
 
 cdef inline void add_group(
@@ -93,21 +105,25 @@ cdef inline void add_columns(
         store(totals + i * lanes, sums[i])
 
 
-cdef inline Lanes[double] added(
+cdef inline Sums added(
     const floating* rows, int count, Py_ssize_t step, const double* totals, bint begins
 ) noexcept nogil:
-    return (splat(<double>0) if begins else load(totals)) + sum_few(rows, count, step, False)
+    cdef Sums few = load_sums(rows)
+    cdef int row
+    for row in range(1, count):
+        few = few + load_sums(rows + row * step)
+    return few + (zero_sums() if begins else load_sums(totals))
 
 
 cdef inline void add_wide(
     const floating* rows, int count, Py_ssize_t step, Py_ssize_t width, double* totals, bint begins
 ) noexcept nogil:
     """The last vector steps back to end with the row, so it is read before the rest are written."""
-    cdef int i, lanes = lane_count(totals)
+    cdef int i, lanes = SUM_LANES
     cdef Py_ssize_t at = 0, last = width - lanes
     cdef Lookahead ahead = look_ahead(count, width, step, GROUP, sizeof(floating), NEAR_BYTES)
     cdef const char* coming = <const char*>rows + ahead.distance
-    cdef Lanes[double] tail = added(rows + last, count, step, totals + last, begins)
+    cdef Sums tail = added(rows + last, count, step, totals + last, begins)
     while at < last:
         for i in range(count):
             prefetch_near(coming + i * ahead.per_row)
@@ -116,13 +132,13 @@ cdef inline void add_wide(
         if at + GROUP > width:
             break
         for i in range(GROUP // lanes):
-            store(totals + at, added(rows + at, count, step, totals + at, begins))
+            store_sums(totals + at, added(rows + at, count, step, totals + at, begins))
             at += lanes
         coming += GROUP * ahead.per_column
     while at < last:
-        store(totals + at, added(rows + at, count, step, totals + at, begins))
+        store_sums(totals + at, added(rows + at, count, step, totals + at, begins))
         at += lanes
-    store(totals + last, tail)
+    store_sums(totals + last, tail)
 
 
 cdef inline void add_rows(

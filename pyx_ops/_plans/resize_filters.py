@@ -42,7 +42,8 @@ def _keys(a: float, x: Array) -> Array:
 
 
 def _b_spline(x: Array) -> Array:
-    return np.asarray(np.maximum(2 - x, 0) ** 3 - 4 * np.maximum(1 - x, 0) ** 3)
+    far, near = np.maximum(2 - x, 0), np.maximum(1 - x, 0)
+    return np.asarray(far * far * far - 4 * near * near * near)
 
 
 def _prefilter(reach: int, distance: Array) -> Array:
