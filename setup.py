@@ -13,7 +13,8 @@ from setuptools.errors import CompileError, LinkError
 
 # The slowest to compile come first, so that parallel jobs finish together.
 FAMILIES = "pool pool_lines sequence resize unpool vote pool_planes crop nearest".split()  # noqa: SIM905
-PLUMBING = ["_cache", "_shortcuts", "_kernels.allocate", "_kernels.machine", "_kernels.parallel"]
+PLUMBING = ["_cache", "_shortcuts"]  # and the rest that one instruction level serves
+PLUMBING += [f"_kernels.{name}" for name in ("allocate", "machine", "parallel", "pool_join")]
 
 # machine.pyx tests the CPU for exactly these features.
 LEVELS = {"baseline": []}

@@ -1,45 +1,56 @@
 """Max pooling on the CPU."""
 
+from dataclasses import replace
+from math import prod
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu import pool_methods
 from pyx_ops._cpu.arrays import delivered, target
 from pyx_ops._cpu.crop import made_dense
+from pyx_ops._kernels.pool_join import join
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.pool import PoolPlan
 from pyx_ops._types import Array, DType, Shape
 
-# A task takes whole windows, so one that would read more than this is cut up.
-MAX_TASK_BYTES = 1 << 21
+# A task takes whole windows, so they are cut up if that would leave too few or too large tasks.
+FEWEST_TASKS = 8
+MIN_TASK_BYTES, MAX_TASK_BYTES = 1 << 18, 1 << 21
 MIN_CELLS = 256  # in a piece of a window
+
+
+class _Cut(NamedTuple):
+    plans: list[PoolPlan]  # for the pieces, to try in turn: indices are slower, but break ties
+    inner: int  # items of the result inside the axis that is cut
 
 
 class _Prepared(NamedTuple):
     values: Layout
     indices: Layout | None
     in_place: bool
-    kernel: Any  # None if the result is empty or subdivided
-    subdivided: PoolPlan | None
+    kernel: Any  # None if the result is empty or the windows are cut
+    cut: _Cut | None
 
     @property
     def nbytes(self) -> int:
         return getattr(self.kernel, "nbytes", 0)
 
 
-def _subdivided(plan: PoolPlan, source: Layout, method: pool_methods.Method) -> PoolPlan | None:
+def _cut(plan: PoolPlan, source: Layout, method: pool_methods.Method) -> _Cut | None:
     """Cut the windows on the outermost axis that has long ones."""
-    tasks = method.least_task * source.dtype.itemsize // MAX_TASK_BYTES
-    wanted = min(tasks, plan.cells // MIN_CELLS)
-    for axis in source.order:
+    size = source.dtype.itemsize
+    most = min(max(prod(source.shape) * size // FEWEST_TASKS, MIN_TASK_BYTES), MAX_TASK_BYTES)
+    wanted = min(method.least_task * size // most, plan.cells // MIN_CELLS)
+    for place, axis in enumerate(source.order):
         if (windows := plan.windows.get(axis)) and windows.is_adaptive:
             pieces = min(wanted, windows.length // windows.size // 2)
             if pieces > 1:
-                return plan.subdivided({axis: pieces})
+                indexed = plan.subdivided({axis: pieces})
+                bare = [replace(indexed, index_dtype=None)] * (plan.index_dtype is None)
+                inner = prod(plan.shape[a] for a in source.order[place + 1 :])
+                return _Cut([*bare, indexed], inner)
     return None
 
 
@@ -64,39 +75,31 @@ def prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prep
     source = Layout(shape, dtype, strides, values.order)
     in_place = pool_methods.methods(plan, source)
     method = (in_place or pool_methods.methods(plan, layout.dense(shape, dtype, values.order)))[0]
-    if subdivided := _subdivided(plan, source, method):
-        return _Prepared(values, indices, True, None, subdivided)
+    if cut := _cut(plan, source, method):
+        return _Prepared(values, indices, True, None, cut)
     return _Prepared(values, indices, bool(in_place), _kernel(method, dtype), None)
 
 
-def _join(pieces: Array, places: Array, values: Array, indices: Array | None) -> None:
-    """Of each window's pieces, take the maximum with the lowest index."""
-    axis = next(a for a, length in enumerate(values.shape) if length != pieces.shape[a])
-    shape = (*values.shape[: axis + 1], -1, *values.shape[axis + 1 :])
-    pieces, places, axis = pieces.reshape(shape), places.reshape(shape), axis + 1
-    with np.errstate(invalid="ignore"):
-        tied = (pieces == pieces.max(axis, keepdims=True)) | (pieces != pieces)
-    first = np.where(tied, places.astype(np.int64), np.iinfo(np.int64).max).argmin(
-        axis, keepdims=True
-    )
-    values[...] = np.take_along_axis(pieces, first, axis).squeeze(axis)
-    if indices is not None:
-        indices[...] = np.take_along_axis(places, first, axis).squeeze(axis)
+def _join(cut: _Cut, source: Array, values: Array, indices: Array | None) -> None:
+    for plan in cut.plans:
+        pieces, places = run_pool(plan, source, None, None)
+        if join(pieces, places, values, indices, cut.inner):
+            return
 
 
 def run_pool(
     plan: PoolPlan, source: Array, out: Array | None, indices_out: Array | None
 ) -> tuple[Array, Any]:
     """Return the values, and the indices or None."""
-    wanted, wanted_indices, in_place, kernel, subdivided = prepare(
+    wanted, wanted_indices, in_place, kernel, cut = prepare(
         plan, source.shape, source.strides, source.dtype
     )
     values = target(wanted, out, source)
     indices = (
         None if wanted_indices is None else target(wanted_indices, indices_out, source, values)
     )
-    if subdivided is not None:
-        _join(*run_pool(subdivided, source, None, None), values, indices)
+    if cut is not None:
+        _join(cut, source, values, indices)
     elif kernel is not None:
         kernel.run(source if in_place else made_dense(source, wanted.order), values, indices)
     return delivered(values, out), None if indices is None else delivered(indices, indices_out)

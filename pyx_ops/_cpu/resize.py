@@ -69,9 +69,12 @@ def _converts_first(dims: list[Dim], first: int, dtype: DType, work_dtype: DType
     """A blend converts a run each time that it reads it, which is slow if it is short or spaced."""
     table, run = dims[first].table, prod(dim.length for dim in dims[first + 1 :])
     assert table is not None
-    slow = dims[-1].source_step != dtype.itemsize or (dtype != work_dtype and run < SHORT_RUN)
-    taps = len(table.taps)
-    return slow and first < row_dim(dims) and taps > 0 and taps > 2 * (np.ptp(table.taps) + 1)
+    if first >= row_dim(dims) or not len(table.taps):
+        return False
+    reads = len(table.taps) / (int(np.ptp(table.taps)) + 1)  # of each run
+    if dims[-1].source_step != dtype.itemsize:
+        return reads > 2
+    return dtype != work_dtype and run < SHORT_RUN * min(reads / 2, 1)
 
 
 def _kernel(

@@ -14,9 +14,9 @@ from pyx_ops._plans.pool import MAX_POOLED_AXES, Windows
 from pyx_ops._plans.unpool import UnpoolPlan
 from pyx_ops._types import Array, Shape
 
-MIN_RUN = 8  # fewer adjacent channels are quicker to walk one at a time
 MIN_WINDOWS_PER_OVERLAP = 8  # a window that two slabs share is visited twice
 CELLS_PER_VISIT = 64  # that take as long to zero
+CROSSING_COST = 64  # items
 
 
 def _slab_length(split: Windows, planes: int, row_bytes: int, cells_per_item: float) -> int:
@@ -45,8 +45,7 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
 
     # Items that share a cell must meet it in row-major order.
     reorders = not row_major and (overlaps or not trusts_windows)
-    inside = not groups[-1].operated and (not reorders or groups[-1].length >= MIN_RUN)
-    channels = groups.pop().length if inside else 1
+    channels = 1 if groups[-1].operated else groups.pop().length
     if reorders:
         groups.sort(key=lambda group: (group.operated, group.axis))
     direct = row_major and len(groups) == len(axes) and not plan.strict
@@ -62,6 +61,8 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
         ]
 
     cells_per_item = full_steps[outermost] / steps[outermost]
+    if reorders:  # a visit takes only the few windows that cross its slab
+        cells_per_item *= channels / CROSSING_COST
     row_bytes = full_steps[outermost] * plan.dtype.itemsize
     slab = split.length
     if trusts_windows:

@@ -32,7 +32,7 @@ from pyx_ops._kernels.lanes cimport (
 )
 
 cdef extern from "lanes.h" nogil:
-    void halves_to_floats(const half* source, float* target)
+    void widen_to_floats[T](const T* source, float* target)
     void floats_to_halves(const float* source, half* target)
     bint store_rounded[T](T* target, const float* source)
 
@@ -84,20 +84,29 @@ cdef inline void widen_items(
 cdef inline void load_items(
     const item* source, Py_ssize_t step, bint swapped, Py_ssize_t count, working* target
 ) noexcept nogil:
-    cdef Py_ssize_t done = 0
+    """The last vector steps back to end with the run: a compiler would take items one by one."""
+    cdef Py_ssize_t done = 0, lanes = lane_count(target)
     if step != sizeof(item):
         widen_items(source, step, swapped, count, target)
     elif swapped and sizeof(item) > 1:
         widen_items(source, sizeof(item), True, count, target)
     else:
-        if item is half and working is float:
-            while done + lane_count(source) <= count:
-                halves_to_floats(source + done, target + done)
-                done += lane_count(source)
+        if working is float and (
+            item is half or item is int8_t or item is uint8_t or item is int16_t or item is uint16_t
+        ):
+            if count >= lanes:
+                while done + 2 * lanes <= count:
+                    widen_to_floats(source + done, target + done)
+                    widen_to_floats(source + done + lanes, target + done + lanes)
+                    done += 2 * lanes
+                done = min(done, count - lanes)
+                widen_to_floats(source + done, target + done)
+                widen_to_floats(source + count - lanes, target + count - lanes)
+                return
         elif item is half and working is double:
-            while done + lane_count(target) <= count:
+            while done + lanes <= count:
                 store(target + done, load_doubles(source + done))
-                done += lane_count(target)
+                done += lanes
         widen_items(source + done, sizeof(item), False, count - done, target + done)
 
 
@@ -157,17 +166,18 @@ cdef inline void store_item(item* target, real value) noexcept nogil:
 
 
 cdef inline void store_items(const real* source, Py_ssize_t count, item* target) noexcept nogil:
-    cdef Py_ssize_t i, done = 0
+    cdef Py_ssize_t i, done = 0, lanes = lane_count(target)
     cdef float[MAX_LANES] odd
     if item is half:
-        while done + lane_count(target) <= count:
+        while lanes <= count and done < count:
+            done = min(done, count - lanes)
             if real is float:
                 floats_to_halves(source + done, target + done)
             else:
-                for i in range(lane_count(target)):
+                for i in range(lanes):
                     odd[i] = to_odd_float(source[done + i])
                 floats_to_halves(odd, target + done)
-            done += lane_count(target)
+            done += lanes
     elif real is float and (
         item is int8_t or item is uint8_t or item is int16_t or item is uint16_t
     ):

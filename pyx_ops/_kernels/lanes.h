@@ -193,7 +193,10 @@ template <class T> INLINE void store(T* to, Lanes<T> lanes) {
     }
 }
 
-INLINE void halves_to_floats(const half* from, float* to) { store(to, Lanes<float>{load(from).v}); }
+template <class T> INLINE void widen_to_floats(const T* from, float* to) {
+    store(to, Lanes<float>{__builtin_convertvector(load(from).v, Vector<float>)});
+}
+
 INLINE void floats_to_halves(const float* from, half* to) { store(to, Lanes<half>{load(from).v}); }
 
 // Rounds to nearest with ties to even and saturates, with NaN as 0, as `store_item` does.

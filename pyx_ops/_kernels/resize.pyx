@@ -35,6 +35,7 @@ from pyx_ops._kernels.resize_rows cimport (
     gather_block,
     pack_block,
 )
+from pyx_ops._kernels.resize_short cimport blend_planes, find_planes
 
 cnp.import_array()
 
@@ -219,10 +220,19 @@ cdef inline void visit(Pass* step, const char* source, char* target, real* stage
         row = min(row + step.gather.rows, last_row)
 
 
+cdef void blend_short(
+    const Pass* step, const char* source, char* target, real* stage
+) noexcept nogil:
+    blend_planes(step, source, target, <const real*>step.job.dims[step.axis].table.weights)
+
+
 cdef void walk(Pass* step, int dim, const char* source, char* target, real* stage) noexcept nogil:
     """Visit every run of the pass's target in memory order."""
     cdef const char* inner = source
     cdef Py_ssize_t i
+    if dim == step.plane_dim:
+        blend_short(step, source, target, stage)
+        return
     for i in range(step.counts[dim]):
         if dim == step.axis:
             step.place = step.tiles[dim].start + i
@@ -286,6 +296,7 @@ cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noe
             dense_step *= step.counts[dim]
         choose_loop(&step, gathers, numbers[step.axis])
         aim_prefetch(&step, writes_result)
+        find_planes(&step, lane_count(stage))
         if step.depth:
             walk(&step, 0, source, target, stage)
         else:
@@ -348,6 +359,7 @@ cdef class Resize:
             if given.table is not None:
                 dim.table.starts = <Py_ssize_t*>self.hold(given.table.starts, np.intp)
                 dim.table.index = <Py_ssize_t*>self.hold(given.table.taps, np.intp)
+                dim.most_taps = np.diff(given.table.starts).max()
                 dim.table.weights = self.hold(given.table.weights, work_dtype)
             if given.used is not None:
                 dim.used = <Py_ssize_t*>self.hold(given.used, np.intp)

@@ -15,7 +15,7 @@ cdef struct Dim:
     Table table  # `starts` is NULL on an axis that is not resized
     const Py_ssize_t* used  # if not NULL, the table's input i is the source's used[i]
     const Tile* tiles
-    Py_ssize_t tile_count, inputs, outputs
+    Py_ssize_t tile_count, inputs, outputs, most_taps
     Py_ssize_t source_step, result_step
 
 cdef struct Gather:  # a table packed for each tile of its dim, with the dims inside folded in
@@ -46,6 +46,8 @@ cdef struct Pass:
     Py_ssize_t place, next_place  # of the current run on those two
     int depth  # dims from here on form one run
     Py_ssize_t run
+    int plane_dim  # unless -1, the dims from here to `axis` are `planes` evenly spaced ones
+    Py_ssize_t planes
     Ahead ahead
     Py_ssize_t lead  # if not 0, prefetch the run that many positions on
     Py_ssize_t counts[MAX_DIMS]

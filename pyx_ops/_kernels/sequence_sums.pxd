@@ -10,6 +10,7 @@ from pyx_ops._kernels.lanes cimport (
     lane_count,
     load,
     load_doubles,
+    prefetch,
     prefetch_near,
     splat,
     store,
@@ -18,7 +19,7 @@ from pyx_ops._kernels.lanes cimport (
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div
 from pyx_ops._kernels.sequence_job cimport FEW, GROUP, Job
 from pyx_ops._kernels.sequence_staging cimport last_safe_row, staged_rows
-from pyx_ops._kernels.streams cimport NEAR_BYTES, Lookahead, look_ahead
+from pyx_ops._kernels.streams cimport FAR_BYTES, NEAR_BYTES, Lookahead, look_ahead
 
 cdef extern from "sums.h" nogil:
     cppclass Sums:
@@ -40,7 +41,7 @@ cdef inline void add_group(
     cdef Lanes[double] values
     cdef int i, lanes = lane_count(totals)
     places.number()
-    prefetch_near(<const char*>items + NEAR_BYTES)
+    prefetch(<const char*>items + FAR_BYTES)
     for i in range(group // lanes):
         stop.fill(count - i * lanes)
         values = load_doubles(items + i * lanes).only(places.below(stop))
@@ -93,52 +94,55 @@ cdef inline void add_columns(
         sums[i] = splat(<double>0)
     while count > FEW:
         for i in range(ceil_div(FEW * columns * sizeof(floating), CACHE_LINE)):
-            prefetch_near(<const char*>rows + NEAR_BYTES + i * CACHE_LINE)
+            prefetch(<const char*>rows + FAR_BYTES + i * CACHE_LINE)
         for i in range(vectors):
             sums[i] = sums[i] + sum_few(rows + i * lanes, FEW, step, False)
         rows, count = rows + FEW * step, count - FEW
     for i in range(ceil_div(FEW * columns * sizeof(floating), CACHE_LINE)):
-        prefetch_near(<const char*>rows + NEAR_BYTES + i * CACHE_LINE)
+        prefetch(<const char*>rows + FAR_BYTES + i * CACHE_LINE)
     for i in range(vectors if count else 0):
         sums[i] = sums[i] + sum_few(rows + i * lanes, count, step, True)
     for i in range(vectors):
         store(totals + i * lanes, sums[i])
 
 
-cdef inline Sums added(
-    const floating* rows, int count, Py_ssize_t step, const double* totals, bint begins
+cdef inline Sums held(const double* totals, bint begins) noexcept nogil:
+    return zero_sums() if begins else load_sums(totals)
+
+
+cdef inline void add_vector(
+    const floating* rows, int count, Py_ssize_t step, Sums total, double* totals
 ) noexcept nogil:
     cdef Sums few = load_sums(rows)
     cdef int row
     for row in range(1, count):
         few = few + load_sums(rows + row * step)
-    return few + (zero_sums() if begins else load_sums(totals))
+    store_sums(totals, total + few)
 
 
 cdef inline void add_wide(
     const floating* rows, int count, Py_ssize_t step, Py_ssize_t width, double* totals, bint begins
 ) noexcept nogil:
-    """The last vector steps back to end with the row, so it is read before the rest are written."""
-    cdef int i, lanes = SUM_LANES
-    cdef Py_ssize_t at = 0, last = width - lanes
+    """The last vector steps back to end with the row, so its totals are read first."""
+    cdef int i, vectors = GROUP // SUM_LANES
+    cdef Py_ssize_t at = 0, last = width - SUM_LANES
     cdef Lookahead ahead = look_ahead(count, width, step, GROUP, sizeof(floating), NEAR_BYTES)
     cdef const char* coming = <const char*>rows + ahead.distance
-    cdef Sums tail = added(rows + last, count, step, totals + last, begins)
-    while at < last:
-        for i in range(count):
-            prefetch_near(coming + i * ahead.per_row)
-            if floating is double:
-                prefetch_near(coming + i * ahead.per_row + CACHE_LINE)
-        if at + GROUP > width:
+    cdef Sums tail = held(totals + last, begins)
+    while True:
+        for i in range(FEW):  # prefetches among the loads measured quicker than in a burst
+            if i < count:
+                prefetch_near(coming + i * ahead.per_row)
+                if floating is double:
+                    prefetch_near(coming + i * ahead.per_row + CACHE_LINE)
+            for _ in range((i + 1) * vectors // FEW - i * vectors // FEW):
+                if at < last:
+                    add_vector(rows + at, count, step, held(totals + at, begins), totals + at)
+                at += SUM_LANES
+        if at >= width:
             break
-        for i in range(GROUP // lanes):
-            store_sums(totals + at, added(rows + at, count, step, totals + at, begins))
-            at += lanes
         coming += GROUP * ahead.per_column
-    while at < last:
-        store_sums(totals + at, added(rows + at, count, step, totals + at, begins))
-        at += lanes
-    store_sums(totals + last, tail)
+    add_vector(rows + last, count, step, tail, totals + last)
 
 
 cdef inline void add_rows(

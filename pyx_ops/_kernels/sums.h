@@ -9,8 +9,12 @@ struct Sums {
     Sums operator+(Sums other) const { return {v + other.v}; }
 };
 INLINE Sums load_sums(const double* from) { return {_mm512_loadu_pd(from)}; }
-INLINE Sums load_sums(const float* from) { return {_mm512_cvtps_pd(load(from).v)}; }
 INLINE Sums load_sums(const half* from) { return {_mm512_cvtps_pd(load(from).v)}; }
+
+// NumPy aligns to 16 bytes, and a load that spans two cache lines slows a stream from memory.
+INLINE Sums load_sums(const float* from) {
+    return {_mm512_cvtps_pd(_mm256_loadu2_m128(from + 4, from))};
+}
 #else
 using Sums = Lanes<double>;
 template <class T> INLINE Sums load_sums(const T* from) { return load_doubles(from); }

@@ -17,6 +17,7 @@ from pyx_ops._kernels.lanes cimport (
     read_item,
     real,
     to_half,
+    usually,
     write_item,
 )
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks, task_bytes
@@ -37,6 +38,7 @@ from pyx_ops._kernels.unpool_job cimport (
     Phase,
     Slab,
     Split,
+    collected,
     locate,
 )
 
@@ -45,7 +47,8 @@ cnp.import_array()
 cdef enum:
     BATCH = 8
     PREFETCH_BYTES = 2048
-    SPARSE = 32  # cells for each item
+    LONG_UNIT = 32  # so many adjacent items are worth a visit of their own
+    SPARSE_BYTES = 128  # of scratch for each item
 
 cdef struct Bytes16:
     char bytes[16]
@@ -68,7 +71,7 @@ OPERATIONS = {"place": PLACE, "add": ADD, "take": TAKE}
 
 cdef inline Py_ssize_t move_batch(
     Operation operation, item* full, uint64_t width, int8_t* unclaimed, const int64_t* offsets,
-    uint64_t low, item* pooled, Py_ssize_t step, int count
+    uint64_t low, item* pooled, const Py_ssize_t* places, Py_ssize_t first, int count
 ) noexcept nogil:
     """Return how many items lay outside the slab.
 
@@ -80,12 +83,12 @@ cdef inline Py_ssize_t move_batch(
     cdef item* own
     cdef int i
     for i in range(count):
-        cells[i] = read_item(offsets + i, False) - low
+        cells[i] = read_item(offsets + first + i, False) - low
     for i in range(count):
-        if cells[i] >= width:
+        if not usually(cells[i] < width):
             skipped += 1
             continue
-        cell, own = full + cells[i], pooled + i * step
+        cell, own = full + cells[i], pooled + (first + i if places == NULL else places[first + i])
         if item is float or item is double:
             write_item(cell, <item>(read_item(cell, False) + read_item(own, False)))
         elif item is Bytes16 or item is Bytes32:
@@ -100,41 +103,51 @@ cdef inline Py_ssize_t move_batch(
 
 cdef inline Py_ssize_t move_items(
     Operation operation, Slab* slab, const int64_t* offsets, uint64_t low, item* pooled,
-    Py_ssize_t step, Py_ssize_t count
+    const Py_ssize_t* places, Py_ssize_t count
 ) noexcept nogil:
+    """Taking goes backwards, so that the item which won a cell comes to it first."""
     cdef item* full = <item*>slab.full
     cdef int8_t* unclaimed = slab.unclaimed
     cdef uint64_t width = slab.width
-    cdef Py_ssize_t i, skipped = 0, pace = slab.pace
+    cdef Py_ssize_t i, done = 0, skipped = 0, pace = slab.pace
     cdef const char* coming = slab.coming
-    cdef Py_ssize_t done = 0
+    slab.coming -= count * pace
     while operation != TAKE and done + BATCH <= count:
-        skipped += move_batch(
-            operation, full, width, NULL, offsets + done, low, pooled + done * step, step, BATCH
-        )
+        skipped += move_batch(operation, full, width, NULL, offsets, low, pooled, NULL, done, BATCH)
         done += BATCH
+    while operation == TAKE and 4 * pace <= CACHE_LINE and count >= 4:
+        coming, count = coming - 4 * pace, count - 4
+        prefetch(coming)
+        for i in range(count + 3, count - 1, -1):
+            skipped += move_batch(TAKE, full, width, unclaimed, offsets, low, pooled, places, i, 1)
     for done in range(done, count):
-        i = done
-        if operation == TAKE:  # backwards, so that the item which won a cell comes to it first
-            i = count - 1 - done
+        i = count - 1 - done if operation == TAKE else done
+        if operation == TAKE:
             prefetch(coming - done * pace)
-        skipped += move_batch(
-            operation, full, width, unclaimed, offsets + i, low, pooled + i * step, step, 1
-        )
-    slab.coming = coming - count * pace
+        skipped += move_batch(operation, full, width, unclaimed, offsets, low, pooled, places, i, 1)
     return skipped
 
 
 cdef inline Py_ssize_t add_items(
-    Slab* slab, const int64_t* offsets, uint64_t low, real* pooled, Py_ssize_t step,
-    Py_ssize_t count
+    Slab* slab, const int64_t* offsets, uint64_t low, real* pooled, Py_ssize_t count
 ) noexcept nogil:
     cdef Format format = slab.job.format
     cdef real[CHUNK] staged
-    if format.size != sizeof(real) or format.swapped or step != 1:
-        load_run(format, <char*>pooled, step * format.size, count, &staged[0])
+    if format.size != sizeof(real) or format.swapped:
+        load_run(format, <char*>pooled, format.size, count, &staged[0])
         pooled = staged
-    return move_items(ADD, slab, offsets, low, pooled, 1, count)
+    return move_items(ADD, slab, offsets, low, pooled, NULL, count)
+
+
+cdef inline Py_ssize_t take_items(
+    Slab* slab, const int64_t* offsets, uint64_t low, char* pooled, const Py_ssize_t* places,
+    Py_ssize_t count
+) noexcept nogil:
+    if slab.job.format.size == 4:
+        return move_items(TAKE, slab, offsets, low, <int32_t*>pooled, places, count)
+    if slab.job.format.size == 8:
+        return move_items(TAKE, slab, offsets, low, <int64_t*>pooled, places, count)
+    return move_items(TAKE, slab, offsets, low, <int16_t*>pooled, places, count)
 
 
 cdef void tend_scratch(
@@ -156,48 +169,52 @@ cdef void tend_scratch(
             write_item(slab.rounded + cell, to_half(sums[cell]))
 
 
-cdef void visit(
-    Slab* slab, Py_ssize_t position, Py_ssize_t step, Py_ssize_t count, Py_ssize_t base
-) noexcept nogil:
+cdef void visit(Slab* slab, Py_ssize_t position, Py_ssize_t count, Py_ssize_t base) noexcept nogil:
     cdef const Job* job = slab.job
     cdef int64_t[CHUNK] space
-    cdef const int64_t* offsets = locate(slab, position, step, count, space)
-    cdef Py_ssize_t i, skipped = 0, size = job.format.size
+    cdef int64_t[CHUNK] adjacent_indices
+    cdef Bytes32[CHUNK] adjacent
+    cdef Py_ssize_t i, skipped = 0, size = job.format.size, index_size = job.index_format.size
+    cdef const char* indices = job.indices + position * index_size
+    cdef const int64_t* offsets = locate(
+        slab, collected(job, indices, count, index_size, <char*>adjacent_indices), count, space
+    )
     cdef char* pooled = job.pooled + position * size
     cdef uint64_t low = slab.low - base
-    cdef Py_ssize_t ahead = position + (-2 * CHUNK if job.operation == TAKE else 2 * CHUNK)
-    prefetch_range(job.indices + ahead * job.index_format.size, count * job.index_format.size)
-    prefetch_range(job.pooled + ahead * size, count * size)
+    cdef Py_ssize_t ahead = -2 * CHUNK if job.operation == TAKE else 2 * CHUNK
+    if not job.spaced:
+        prefetch_range(indices + ahead * index_size, count * index_size)
+        prefetch_range(pooled + ahead * size, count * size)
     if offsets == NULL:
         return
     if slab.phase != MOVE:
         tend_scratch(slab, offsets, low, count)
         return
+    if job.operation in (PLACE, ADD):
+        pooled = <char*>collected(job, pooled, count, size, <char*>adjacent)
     if job.operation == CHECK:
         for i in range(count):
             skipped += read_item(offsets + i, False) - low >= slab.width
     elif job.operation == ADD and job.format.kind == FLOAT64:
-        skipped = add_items(slab, offsets, low, <double*>pooled, step, count)
+        skipped = add_items(slab, offsets, low, <double*>pooled, count)
     elif job.operation == ADD:
-        skipped = add_items(slab, offsets, low, <float*>pooled, step, count)
-    elif job.operation == TAKE and size == 4:
-        skipped = move_items(TAKE, slab, offsets, low, <int32_t*>pooled, step, count)
-    elif job.operation == TAKE and size == 8:
-        skipped = move_items(TAKE, slab, offsets, low, <int64_t*>pooled, step, count)
+        skipped = add_items(slab, offsets, low, <float*>pooled, count)
+    elif job.operation == TAKE and job.spaced:
+        skipped = take_items(slab, offsets, low, pooled, job.chunk.places, count)
     elif job.operation == TAKE:
-        skipped = move_items(TAKE, slab, offsets, low, <int16_t*>pooled, step, count)
+        skipped = take_items(slab, offsets, low, pooled, NULL, count)
     elif size == 4:
-        skipped = move_items(PLACE, slab, offsets, low, <int32_t*>pooled, step, count)
+        skipped = move_items(PLACE, slab, offsets, low, <int32_t*>pooled, NULL, count)
     elif size == 8:
-        skipped = move_items(PLACE, slab, offsets, low, <int64_t*>pooled, step, count)
+        skipped = move_items(PLACE, slab, offsets, low, <int64_t*>pooled, NULL, count)
     elif size == 2:
-        skipped = move_items(PLACE, slab, offsets, low, <int16_t*>pooled, step, count)
+        skipped = move_items(PLACE, slab, offsets, low, <int16_t*>pooled, NULL, count)
     elif size == 1:
-        skipped = move_items(PLACE, slab, offsets, low, <int8_t*>pooled, step, count)
+        skipped = move_items(PLACE, slab, offsets, low, <int8_t*>pooled, NULL, count)
     elif size == 16:
-        skipped = move_items(PLACE, slab, offsets, low, <Bytes16*>pooled, step, count)
+        skipped = move_items(PLACE, slab, offsets, low, <Bytes16*>pooled, NULL, count)
     elif size == 32:
-        skipped = move_items(PLACE, slab, offsets, low, <Bytes32*>pooled, step, count)
+        skipped = move_items(PLACE, slab, offsets, low, <Bytes32*>pooled, NULL, count)
     slab.handled += count - skipped
 
 
@@ -216,19 +233,18 @@ cdef void walk(Slab* slab, int number, Py_ssize_t position, Py_ssize_t base) noe
         if not innermost:
             walk(slab, number + 1, position + j * dim.step, base + j * dim.full_step)
         elif job.unit <= CHUNK:
-            count = min(jump, stop - j) * job.unit
-            visit(slab, position + j * dim.step, dim.step if job.unit == 1 else 1, count, base)
+            visit(slab, position + j * dim.step, min(jump, stop - j) * job.unit, base)
         else:
             for chunk in range(ceil_div(job.channels, CHUNK)):
                 channel = chunk * CHUNK
                 count = min(job.channels - channel, <Py_ssize_t>CHUNK)
-                visit(slab, position + j * dim.step + channel, 1, count, base + channel)
+                visit(slab, position + j * dim.step + channel, count, base + channel)
 
 
 cdef void walk_planes(Slab* slab, Phase phase, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
     slab.phase = phase
     if slab.job.chunk_planes > 1:
-        visit(slab, first * slab.job.pooled_plane, 1, count * slab.job.pooled_plane, 0)
+        visit(slab, first * slab.job.pooled_plane, count * slab.job.pooled_plane, 0)
     else:
         walk(slab, 0, first * slab.job.pooled_plane, 0)
 
@@ -319,7 +335,7 @@ cdef class Unpool:
         dim, size, length, stride, parts, before, span, slab_length = split
         job.split = Split(dim, size, length, stride, parts, before, span, slab_length)
         job.planes, job.pooled_plane, job.full_plane = planes, pooled_plane, full_plane
-        job.sparse = full_plane >= SPARSE * pooled_plane
+        job.sparse = full_plane * (1 if job.operation == TAKE else 4) >= SPARSE_BYTES * pooled_plane
         job.slabs = ceil_div(length, slab_length)
         plane_bytes = 4 * full_plane + 12 * pooled_plane
         job.planes_per_task = max(task_bytes(planes * plane_bytes) // plane_bytes, 1)
@@ -348,7 +364,10 @@ cdef class Unpool:
                 self.chunk.windows[dim.axis][i] = i // job.unit % dim.count * stride
             if folds:
                 job.ndim, job.unit = job.ndim - 1, job.unit * dim.count
-        job.chunk_units = max(CHUNK // job.unit, 1) if job.unit in (1, dim.step) else 1
+        job.spaced = job.unit != dim.step and job.unit < LONG_UNIT and dim.count > 1
+        job.chunk_units = max(CHUNK // job.unit, 1) if job.spaced or job.unit == dim.step else 1
+        for i in range(CHUNK if job.spaced else 0):
+            self.chunk.places[i] = i // job.unit % dim.count * dim.step + i % job.unit
         job.chunk_planes = 1
         if job.ndim == job.slabs == 1 and job.narrow and job.unit == dim.step:
             job.chunk_planes = max(min(CHUNK // job.pooled_plane, job.planes_per_task), 1)

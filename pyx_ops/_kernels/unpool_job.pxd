@@ -1,6 +1,7 @@
 # A prepared walk over a pooled array, and how its indices become offsets.
 
 from libc.stdint cimport int8_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from pyx_ops._kernels.convert cimport INT64, Format, load_run
 from pyx_ops._kernels.lanes cimport half, read_item
@@ -35,6 +36,7 @@ cdef struct Split:  # the outermost pooled axis, which slabs divide
     Py_ssize_t slab_length
 
 cdef struct Chunk:  # where each item lies, counted from the first
+    Py_ssize_t places[CHUNK]  # in the pooled array, if the job is `spaced`
     uint32_t channels[CHUNK]
     uint32_t windows[3][CHUNK]  # times the stride, in a narrow job
 
@@ -46,6 +48,7 @@ cdef struct Job:
     int decoded_axes  # if none, an index times `channels` is an offset
     bint index_is_offset
     bint sparse
+    bint spaced  # the items of a chunk are not adjacent
     bint narrow  # every position fits 31 bits
     uint64_t cells  # that an index can name
     Py_ssize_t channels
@@ -113,19 +116,44 @@ cdef inline bint decode(
     return not wrong and <word>high == high
 
 
+cdef inline void collect_sized(
+    const Py_ssize_t* places, const char* first, Py_ssize_t count, size_t size, char* space
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        memcpy(space + i * size, first + places[i] * size, size)
+
+
+cdef inline const char* collected(
+    const Job* job, const char* first, Py_ssize_t count, size_t size, char* space
+) noexcept nogil:
+    """A chunk's items, side by side."""
+    if not job.spaced:
+        return first
+    if size == 8:
+        collect_sized(job.chunk.places, first, count, 8, space)
+    elif size == 4:
+        collect_sized(job.chunk.places, first, count, 4, space)
+    elif size == 2:
+        collect_sized(job.chunk.places, first, count, 2, space)
+    else:
+        collect_sized(job.chunk.places, first, count, size, space)
+    return space
+
+
 cdef inline const int64_t* locate(
-    const Slab* slab, Py_ssize_t position, Py_ssize_t step, Py_ssize_t count, int64_t* offsets
+    const Slab* slab, const char* given, Py_ssize_t count, int64_t* offsets
 ) noexcept nogil:
     """Return where in their plane `count` items go, or NULL for a bad index among them."""
     cdef const Job* job = slab.job
     cdef Format format = job.index_format
-    cdef const int64_t* indices = <const int64_t*>(job.indices + position * format.size)
+    cdef const int64_t* indices = <const int64_t*>given
     cdef const uint32_t* item_channels = &job.chunk.channels[0]
     cdef uint64_t index, signs = 0, last_cell = job.cells - 1, channels = job.channels
     cdef Py_ssize_t i
     cdef bint valid
-    if format.kind != INT64 or format.swapped or step != 1:
-        load_run(format, <const char*>indices, step * format.size, count, offsets)
+    if format.kind != INT64 or format.swapped:
+        load_run(format, given, format.size, count, offsets)
         indices = offsets
     if job.index_is_offset and not job.decoded_axes:
         return indices

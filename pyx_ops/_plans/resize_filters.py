@@ -48,7 +48,8 @@ def _b_spline(x: Array) -> Array:
 
 def _prefilter(reach: int, distance: Array) -> Array:
     """Turns samples into the coefficients of the B-spline through them."""
-    return np.where(distance <= reach, SPLINE_POLE ** distance.astype(int), 0)
+    powers = np.append(SPLINE_POLE ** np.arange(reach + 1), 0)
+    return np.asarray(powers[np.where(distance <= reach, distance, -1).astype(int)])
 
 
 def _cardinal(reach: int, distance: Array) -> Array:
