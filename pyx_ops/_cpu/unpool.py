@@ -16,7 +16,6 @@ from pyx_ops._types import Array, Shape
 
 MIN_WINDOWS_PER_OVERLAP = 8  # a window that two slabs share is visited twice
 CELLS_PER_VISIT = 64  # that take as long to zero
-CROSSING_COST = 64  # items
 
 
 def _slab_length(split: Windows, planes: int, row_bytes: int, cells_per_item: float) -> int:
@@ -61,9 +60,9 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
         ]
 
     cells_per_item = full_steps[outermost] / steps[outermost]
-    if reorders:  # a visit takes only the few windows that cross its slab
-        cells_per_item *= channels / CROSSING_COST
     row_bytes = full_steps[outermost] * plan.dtype.itemsize
+    if plan.operation == "add" and plan.dtype.itemsize == 2 and overlaps:
+        row_bytes *= 3  # with its float32 sums
     slab = split.length
     if trusts_windows:
         slab = _slab_length(split, planes, row_bytes, cells_per_item)
@@ -81,16 +80,9 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
         plan.operation,
         [(1, 0, 0, 0, 1)] * missing + geometry,
         dims,
-        (
-            split_dim,
-            split.size,
-            split.length,
-            split.stride,
-            split.parts,
-            split.before,
-            split.span,
-            slab,
-        ),
+        (split_dim, split, slab),
+        overlaps,
+        trusts_windows,
         0 if direct else max(len(axes), 2),
         channels,
         planes,

@@ -100,19 +100,28 @@ cdef inline bint pool_run(
     cdef char* indices = job.arrays.indices
     cdef const Tap* taps = row.taps
     cdef Py_ssize_t tap
-    cdef Lanes[item] value, best, probe
-    cdef Marks[item] winner, mark
-    cdef bint clean
+    cdef Lanes[item] first, value, best, probe
+    cdef Marks[item] winner, place, mark
+    cdef bint clean, floats = item is half or item is float or item is double
     while True:
         fetch(coming, ahead)
         best = probe = load_tap(job, source, spacing)
         winner.fill(0)
-        for tap in range(1, tap_count):
-            value = load_tap(job, source + taps[tap].offset, spacing)
-            mark.fill(taps[tap].index)
+        if not tap_count & 1:
+            value = load_tap(job, source + taps[1].offset, spacing)
+            mark.fill(taps[1].index)
             merge_later[item](best, winner, value, mark)
-            if item is half or item is float or item is double:
-                probe = probe + value  # NaN if any tap is
+            probe = probe + value if floats else probe  # NaN if any tap is
+        tap = 2 - (tap_count & 1)
+        while tap < tap_count:  # in pairs, so that each waits only half as often for the last
+            first = load_tap(job, source + taps[tap].offset, spacing)
+            value = load_tap(job, source + taps[tap + 1].offset, spacing)
+            probe = probe + (first + value) if floats else probe
+            place.fill(taps[tap].index)
+            mark.fill(taps[tap + 1].index)
+            merge_later[item](first, place, value, mark)
+            merge_later[item](best, winner, first, place)
+            tap += 2
         clean = not probe.is_nan().any()
         store_block(
             job, values + position, indices + position * index_size, best, winner, index, spacing,

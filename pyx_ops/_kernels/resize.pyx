@@ -17,6 +17,7 @@ from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Ti
 from pyx_ops._kernels.resize_pass cimport (
     aim_prefetch,
     choose_loop,
+    first_offset,
     list_pair,
     list_runs,
     source_lead,
@@ -241,6 +242,8 @@ cdef void walk(Pass* step, int dim, const char* source, char* target, real* stag
         else:
             inner = source + source_offset(step, dim, i)
         if dim + 1 < step.depth:
+            if step.lead and step.counts[dim] > 1:
+                step.outer_lead = first_offset(step, dim, i + 1) - first_offset(step, dim, i)
             walk(step, dim + 1, inner, target, stage)
         else:
             if step.lead:

@@ -50,6 +50,7 @@ cdef struct Pass:
     Py_ssize_t planes
     Ahead ahead
     Py_ssize_t lead  # if not 0, prefetch the run that many positions on
+    Py_ssize_t outer_lead  # the bytes to the source of the next innermost loop
     Py_ssize_t counts[MAX_DIMS]
     Py_ssize_t source_steps[MAX_DIMS]
     Py_ssize_t target_steps[MAX_DIMS]

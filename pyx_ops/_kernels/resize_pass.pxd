@@ -76,7 +76,7 @@ cdef inline void aim_prefetch(Pass* step, bint writes_result) noexcept nogil:
     cdef int dim = step.depth - 1
     cdef Py_ssize_t run_bytes = step.run * step.job.source_format.size
     step.ahead.target = step.target_steps[dim] if writes_result and dim >= 0 else 0
-    step.ahead.source = step.lead = 0
+    step.ahead.source = step.lead = step.outer_lead = 0
     if not step.reads_source or not step.job.prefetches:
         return
     if step.gather == NULL:
@@ -91,15 +91,19 @@ cdef inline void aim_prefetch(Pass* step, bint writes_result) noexcept nogil:
         step.ahead.source = 2 * GATHER_ROWS * step.source_steps[dim]
 
 
-cdef inline Py_ssize_t source_lead(const Pass* step, int dim, Py_ssize_t i) noexcept nogil:
-    """The bytes from the source of position i to that of one a little later, in any tile."""
-    cdef const Dim* along = &step.job.dims[dim]
-    cdef const Py_ssize_t* starts = along.table.starts
-    cdef Py_ssize_t j = step.tiles[dim].start + i, later
+cdef inline Py_ssize_t first_offset(const Pass* step, int dim, Py_ssize_t i) noexcept nogil:
+    """Of the first run that position i of the tile reads, or of the last position's."""
+    i = min(i, step.counts[dim] - 1)
     if dim != step.axis and dim != step.next_axis:
-        later = min(i + step.lead, along.inputs - 1 - step.tiles[dim].low)
-        return source_offset(step, dim, later) - source_offset(step, dim, i)
-    later = starts[min(j + step.lead, along.outputs - 1)]
-    if later == starts[along.outputs]:
-        return 0
-    return tap_offset(step, dim, later) - tap_offset(step, dim, starts[j])
+        return source_offset(step, dim, i)
+    cdef const Dim* along = &step.job.dims[dim]
+    cdef Py_ssize_t tap = along.table.starts[step.tiles[dim].start + i]
+    return tap_offset(step, dim, tap) if tap < along.table.starts[step.tiles[dim].stop] else 0
+
+
+cdef inline Py_ssize_t source_lead(const Pass* step, int dim, Py_ssize_t i) noexcept nogil:
+    """The bytes from the source of position i to that of one a little later in the walk."""
+    cdef Py_ssize_t later = i + step.lead, own = first_offset(step, dim, i)
+    if later < step.counts[dim]:
+        return first_offset(step, dim, later) - own
+    return step.outer_lead + first_offset(step, dim, later - step.counts[dim]) - own

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+from pyx_ops._plans.pool import Windows
 from pyx_ops._types import Array, Shape
 
 class Unpool:
@@ -8,7 +9,9 @@ class Unpool:
         operation: str,
         axes: Sequence[Shape],
         dims: Sequence[Shape],
-        split: Shape,
+        split: tuple[int, Windows, int],
+        overlaps: bool,
+        trusts_windows: bool,
         decoded_axes: int,
         channels: int,
         planes: int,

@@ -7,25 +7,17 @@ cell meet it in the order of the walk. An item that no slab takes shows in the c
 
 cimport numpy as cnp
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
-from pyx_ops._kernels.convert cimport FLOAT16, FLOAT64, Format, format_of, load_run, store_run
-from pyx_ops._kernels.lanes cimport (
-    half,
-    prefetch,
-    prefetch_range,
-    read_item,
-    real,
-    to_half,
-    usually,
-    write_item,
-)
+from pyx_ops._kernels.convert cimport FLOAT16, FLOAT64, format_of, store_run
+from pyx_ops._kernels.lanes cimport half, prefetch_range, read_item, to_half, write_item
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks, task_bytes
 from pyx_ops._kernels.unpool_job cimport (
     ADD,
     CHECK,
     CHUNK,
     CLEAR,
+    LONE,
     MOVE,
     PLACE,
     ROUND,
@@ -34,120 +26,32 @@ from pyx_ops._kernels.unpool_job cimport (
     Chunk,
     Dim,
     Job,
-    Operation,
     Phase,
     Slab,
     Split,
     collected,
     locate,
 )
+from pyx_ops._kernels.unpool_moves cimport (
+    Bytes16,
+    Bytes32,
+    add_items,
+    add_lone_halves,
+    move_items,
+    take_items,
+)
 
 cnp.import_array()
 
 cdef enum:
-    BATCH = 8
+    ZEROED_BYTES = 1 << 16  # at a time, just ahead of the walk
     PREFETCH_BYTES = 2048
     LONG_UNIT = 32  # so many adjacent items are worth a visit of their own
-    SPARSE_BYTES = 128  # of scratch for each item
-
-cdef struct Bytes16:
-    char bytes[16]
-
-cdef struct Bytes32:
-    char bytes[32]
-
-ctypedef fused item:  # floats are added; all else only moves
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-    Bytes16
-    Bytes32
-    float
-    double
+    # With so many cells for each item, it is quicker to touch only the scratch that is used.
+    SPARSE_MARKS = 128
+    SPARSE_SUMS = 16
 
 OPERATIONS = {"place": PLACE, "add": ADD, "take": TAKE}
-
-
-cdef inline Py_ssize_t move_batch(
-    Operation operation, item* full, uint64_t width, int8_t* unclaimed, const int64_t* offsets,
-    uint64_t low, item* pooled, const Py_ssize_t* places, Py_ssize_t first, int count
-) noexcept nogil:
-    """Return how many items lay outside the slab.
-
-    Cells are all read ahead: a load may have to wait for the address of every earlier store.
-    """
-    cdef uint64_t[BATCH] cells
-    cdef Py_ssize_t skipped = 0
-    cdef item* cell
-    cdef item* own
-    cdef int i
-    for i in range(count):
-        cells[i] = read_item(offsets + first + i, False) - low
-    for i in range(count):
-        if not usually(cells[i] < width):
-            skipped += 1
-            continue
-        cell, own = full + cells[i], pooled + (first + i if places == NULL else places[first + i])
-        if item is float or item is double:
-            write_item(cell, <item>(read_item(cell, False) + read_item(own, False)))
-        elif item is Bytes16 or item is Bytes32:
-            memcpy(cell, own, sizeof(item))
-        elif operation == PLACE:
-            memcpy(cell, own, sizeof(item))
-        else:
-            write_item(own, <item>(read_item(cell, False) & unclaimed[cells[i]]))
-            unclaimed[cells[i]] = 0
-    return skipped
-
-
-cdef inline Py_ssize_t move_items(
-    Operation operation, Slab* slab, const int64_t* offsets, uint64_t low, item* pooled,
-    const Py_ssize_t* places, Py_ssize_t count
-) noexcept nogil:
-    """Taking goes backwards, so that the item which won a cell comes to it first."""
-    cdef item* full = <item*>slab.full
-    cdef int8_t* unclaimed = slab.unclaimed
-    cdef uint64_t width = slab.width
-    cdef Py_ssize_t i, done = 0, skipped = 0, pace = slab.pace
-    cdef const char* coming = slab.coming
-    slab.coming -= count * pace
-    while operation != TAKE and done + BATCH <= count:
-        skipped += move_batch(operation, full, width, NULL, offsets, low, pooled, NULL, done, BATCH)
-        done += BATCH
-    while operation == TAKE and 4 * pace <= CACHE_LINE and count >= 4:
-        coming, count = coming - 4 * pace, count - 4
-        prefetch(coming)
-        for i in range(count + 3, count - 1, -1):
-            skipped += move_batch(TAKE, full, width, unclaimed, offsets, low, pooled, places, i, 1)
-    for done in range(done, count):
-        i = count - 1 - done if operation == TAKE else done
-        if operation == TAKE:
-            prefetch(coming - done * pace)
-        skipped += move_batch(operation, full, width, unclaimed, offsets, low, pooled, places, i, 1)
-    return skipped
-
-
-cdef inline Py_ssize_t add_items(
-    Slab* slab, const int64_t* offsets, uint64_t low, real* pooled, Py_ssize_t count
-) noexcept nogil:
-    cdef Format format = slab.job.format
-    cdef real[CHUNK] staged
-    if format.size != sizeof(real) or format.swapped:
-        load_run(format, <char*>pooled, format.size, count, &staged[0])
-        pooled = staged
-    return move_items(ADD, slab, offsets, low, pooled, NULL, count)
-
-
-cdef inline Py_ssize_t take_items(
-    Slab* slab, const int64_t* offsets, uint64_t low, char* pooled, const Py_ssize_t* places,
-    Py_ssize_t count
-) noexcept nogil:
-    if slab.job.format.size == 4:
-        return move_items(TAKE, slab, offsets, low, <int32_t*>pooled, places, count)
-    if slab.job.format.size == 8:
-        return move_items(TAKE, slab, offsets, low, <int64_t*>pooled, places, count)
-    return move_items(TAKE, slab, offsets, low, <int16_t*>pooled, places, count)
 
 
 cdef void tend_scratch(
@@ -162,7 +66,6 @@ cdef void tend_scratch(
             continue
         if slab.job.operation == TAKE:
             slab.unclaimed[cell] = -1
-            prefetch(slab.full + cell * slab.job.format.size)
         elif slab.phase == CLEAR:
             sums[cell] = 0
         else:
@@ -187,7 +90,7 @@ cdef void visit(Slab* slab, Py_ssize_t position, Py_ssize_t count, Py_ssize_t ba
         prefetch_range(pooled + ahead * size, count * size)
     if offsets == NULL:
         return
-    if slab.phase != MOVE:
+    if slab.phase in (CLEAR, ROUND):
         tend_scratch(slab, offsets, low, count)
         return
     if job.operation in (PLACE, ADD):
@@ -195,6 +98,8 @@ cdef void visit(Slab* slab, Py_ssize_t position, Py_ssize_t count, Py_ssize_t ba
     if job.operation == CHECK:
         for i in range(count):
             skipped += read_item(offsets + i, False) - low >= slab.width
+    elif slab.phase == LONE:
+        skipped = add_lone_halves(slab, offsets, low, pooled, count)
     elif job.operation == ADD and job.format.kind == FLOAT64:
         skipped = add_items(slab, offsets, low, <double*>pooled, count)
     elif job.operation == ADD:
@@ -242,65 +147,102 @@ cdef void walk(Slab* slab, int number, Py_ssize_t position, Py_ssize_t base) noe
 
 
 cdef void walk_planes(Slab* slab, Phase phase, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef const Job* job = slab.job
+    cdef Dim folded = job.dims[job.split.dim]
+    cdef Py_ssize_t window, position = first * job.pooled_plane
     slab.phase = phase
-    if slab.job.chunk_planes > 1:
-        visit(slab, first * slab.job.pooled_plane, count * slab.job.pooled_plane, 0)
+    if job.chunk_planes > 1:
+        visit(slab, position, count * job.pooled_plane, 0)
+        return
+    if job.split.dim >= job.ndim:  # a chunk always takes as many windows, some of them in vain
+        window = min(slab.first, folded.count - job.split.most_windows)
+        position += window * folded.step
+        slab.starts[folded.axis] = window * job.axes[folded.axis].stride
+        slab.starts[folded.axis] -= job.axes[folded.axis].before
+    walk(slab, 0, position, 0)
+
+
+cdef inline Py_ssize_t windows_before(const Split* split, Py_ssize_t cell) noexcept nogil:
+    """How many start before a cell, in steps of the split dim."""
+    cdef Py_ssize_t start = max(cell + split.before, 0)
+    return min(ceil_div(start * split.parts, split.stride), split.size) * split.steps
+
+
+cdef void zero_and_walk(Slab* slab, Phase phase, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """A thick slab grows just ahead of the walk, so that its zeros are still in the cache."""
+    cdef const Job* job = slab.job
+    cdef const Split* split = &job.split
+    cdef Py_ssize_t size = job.format.size, row = job.full_plane // split.length
+    cdef Py_ssize_t zeroed = 0, width = slab.width, begin = slab.first, end = slab.stop
+    cdef Py_ssize_t rows = 0, stride = max(ZEROED_BYTES // (row * size), 1)
+    while job.grows and count == 1 and rows + stride + split.span < width // row:
+        rows += stride
+        slab.width = (rows + split.span) * row
+        slab.stop = windows_before(split, slab.low // row + rows)
+        memset(slab.full + zeroed * size, 0, (slab.width - zeroed) * size)
+        walk_planes(slab, phase, first, count)
+        zeroed, slab.first = slab.width, slab.stop
+    slab.width, slab.stop = width, end
+    memset(slab.full + zeroed * size, 0, (width - zeroed) * size)
+    walk_planes(slab, phase, first, count)
+    slab.first = begin
+
+
+cdef void add_halves(Slab* slab, Py_ssize_t plane, Py_ssize_t count, char* scratch) noexcept nogil:
+    """Sums are in float32, which they need only if two items share a cell."""
+    cdef Py_ssize_t handled = slab.handled
+    if not slab.job.overlaps:
+        slab.clashed = 0
+        zero_and_walk(slab, LONE, plane, count)
+        if not slab.clashed:
+            return
+    slab.rounded, slab.full, slab.handled = <half*>slab.full, scratch, handled
+    if slab.job.sparse:
+        memset(slab.rounded, 0, slab.width * sizeof(half))
+        walk_planes(slab, CLEAR, plane, count)
+        walk_planes(slab, MOVE, plane, count)
+        walk_planes(slab, ROUND, plane, count)
     else:
-        walk(slab, 0, first * slab.job.pooled_plane, 0)
-
-
-cdef inline Py_ssize_t first_window(const Split* split, Py_ssize_t start) noexcept nogil:
-    return ceil_div(start * split.parts, split.stride)
+        memset(scratch, 0, slab.width * sizeof(float))
+        walk_planes(slab, MOVE, plane, count)
+        store_run(FLOAT16, <const float*>scratch, slab.width, <char*>slab.rounded)
 
 
 cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
-    cdef Split split = job.split
+    cdef const Split* split = &job.split
     if job.operation == TAKE:  # one stream from the end, which prefetching can follow
         number = job.tasks - 1 - number
-    cdef Py_ssize_t turn, plane, first_plane = number // job.slabs * job.planes_per_task
+    cdef Py_ssize_t turn, plane, count, first_plane = number // job.slabs * job.planes_per_task
     cdef Py_ssize_t planes = min(job.planes_per_task, job.planes - first_plane)
     cdef Py_ssize_t low = number % job.slabs * split.slab_length
     cdef Py_ssize_t high = min(low + split.slab_length, split.length)
-    cdef Py_ssize_t first = 0, stop = split.size, size = job.format.size
-    cdef bint sums_in_scratch = job.operation == ADD and job.format.kind == FLOAT16
-    cdef char* full
+    cdef Py_ssize_t size = job.format.size, row = job.full_plane // split.length
+    cdef Py_ssize_t lead = min(split.span, split.length) * row * size + PREFETCH_BYTES
     cdef Slab slab
-    if low > 0:
-        first = min(first_window(&split, max(low + split.before - split.span + 1, 0)), stop)
-    if high < split.length:
-        stop = min(first_window(&split, high + split.before), stop)
-    slab.job, slab.handled, slab.unclaimed = job, 0, <int8_t*>scratch
+    slab.job, slab.handled, slab.unclaimed, slab.low = job, 0, <int8_t*>scratch, low * row
     slab.starts = [-job.axes[0].before, -job.axes[1].before, -job.axes[2].before]
-    slab.first = first * (job.dims[split.dim].count // split.size)
-    slab.stop = stop * (job.dims[split.dim].count // split.size)
-    slab.low = low * (job.full_plane // split.length)
-    cdef Py_ssize_t count, width = (high - low) * (job.full_plane // split.length)
+    slab.first = windows_before(split, low - split.span + 1) if low else 0
+    slab.stop = windows_before(split, high) if high < split.length else split.size * split.steps
     slab.pace = job.full_plane // job.pooled_plane * size
     slab.pace = slab.pace if slab.pace <= CACHE_LINE else 0  # beyond, most lines are not needed
-    cdef Py_ssize_t lead = min(split.span, split.length) * (job.full_plane // split.length) * size
-    lead += PREFETCH_BYTES
     for turn in range(ceil_div(planes, job.chunk_planes)):
         plane = turn * job.chunk_planes
         count = min(job.chunk_planes, planes - plane)
         plane = first_plane + (planes - plane - count if job.operation == TAKE else plane)
-        slab.width = count * width
-        full = job.full + (plane * job.full_plane + slab.low) * size
-        slab.full, slab.rounded = scratch if sums_in_scratch else full, <half*>full
-        slab.coming = full + slab.width * size - lead
-        if job.sparse and (sums_in_scratch or job.operation == TAKE):
-            walk_planes(&slab, CLEAR, plane, count)
-        elif job.operation == TAKE:
-            memset(slab.unclaimed, -1, slab.width)
-        elif sums_in_scratch:
-            memset(scratch, 0, slab.width * sizeof(float))
-        if job.operation in (PLACE, ADD) and (job.sparse or not sums_in_scratch):
-            memset(full, 0, slab.width * size)
-        walk_planes(&slab, MOVE, plane, count)
-        if sums_in_scratch and job.sparse:
-            walk_planes(&slab, ROUND, plane, count)
-        elif sums_in_scratch:
-            store_run(FLOAT16, <const float*>scratch, slab.width, full)
+        slab.width = count * (high - low) * row
+        slab.full = job.full + (plane * job.full_plane + slab.low) * size
+        slab.coming = slab.full + slab.width * size - lead
+        if job.operation == ADD and job.format.kind == FLOAT16:
+            add_halves(&slab, plane, count, scratch)
+        elif job.operation in (PLACE, ADD):
+            zero_and_walk(&slab, MOVE, plane, count)
+        else:
+            if job.operation == TAKE and job.sparse:
+                walk_planes(&slab, CLEAR, plane, count)
+            elif job.operation == TAKE:
+                memset(slab.unclaimed, -1, slab.width)
+            walk_planes(&slab, MOVE, plane, count)
     return slab.handled
 
 
@@ -308,14 +250,15 @@ cdef class Unpool:
     """A walk over a pooled array, prepared for one dense layout.
 
     `axes` are three (length, step, stride, before, span), `dims` are (count, step, full step, axis)
-    and `split` has the fields of its struct.
+    and `split` is the dim that slabs divide, its Windows and their length.
     """
 
     cdef Job job
     cdef Chunk chunk
 
     def __init__(
-        self, operation, axes, dims, split, decoded_axes, channels, planes, pooled_plane, full_plane
+        self, operation, axes, dims, split, overlaps, trusts_windows, decoded_axes, channels,
+        planes, pooled_plane, full_plane
     ):
         cdef Job* job = &self.job
         cdef Py_ssize_t i
@@ -332,10 +275,17 @@ cdef class Unpool:
         job.index_is_offset &= job.cells == full_plane
         for i, (count, step, full_step, axis) in enumerate(dims):
             job.dims[i] = Dim(count, step, full_step, axis)
-        dim, size, length, stride, parts, before, span, slab_length = split
-        job.split = Split(dim, size, length, stride, parts, before, span, slab_length)
+        dim, windows, slab_length = split
+        length, size, _, stride, before, _, parts = windows
+        crossing = -(-(slab_length + windows.span - 1) * parts // stride)
+        job.split = Split(
+            dim, size, length, stride, parts, before, windows.span, slab_length,
+            dims[dim][0] // size, min(crossing, size) if slab_length < length else size
+        )
+        job.overlaps, job.grows = overlaps, trusts_windows and dim == 0
         job.planes, job.pooled_plane, job.full_plane = planes, pooled_plane, full_plane
-        job.sparse = full_plane * (1 if job.operation == TAKE else 4) >= SPARSE_BYTES * pooled_plane
+        cells = full_plane // pooled_plane
+        job.sparse = cells >= (SPARSE_MARKS if job.operation == TAKE else SPARSE_SUMS)
         job.slabs = ceil_div(length, slab_length)
         plane_bytes = 4 * full_plane + 12 * pooled_plane
         job.planes_per_task = max(task_bytes(planes * plane_bytes) // plane_bytes, 1)
@@ -346,30 +296,28 @@ cdef class Unpool:
         """Fold short rows into the dim outside them, so that chunks stay long."""
         cdef Job* job = &self.job
         cdef Dim dim
-        cdef Py_ssize_t i, stride
-        cdef bint folds = True
+        cdef Py_ssize_t i, step, stride, count
+        cdef bint folds = True, joins = True
         job.chunk, job.unit = &self.chunk, job.channels
         for i in range(CHUNK):
-            self.chunk.channels[i] = i % job.channels
+            self.chunk.channels[i] = self.chunk.places[i] = i % job.channels
         while folds:
             dim = job.dims[job.ndim - 1]
-            folds = (
-                job.ndim - 1 > job.split.dim
-                and job.dims[job.ndim - 2].axis >= 0
-                and dim.step == job.unit
-                and job.dims[job.ndim - 2].step == dim.count * dim.step <= CHUNK
-            )
+            count = job.split.most_windows if 0 < job.split.dim == job.ndim - 1 else dim.count
+            joins = job.spaced or job.unit < LONG_UNIT or dim.step == job.unit
+            job.spaced |= joins and dim.step != job.unit and count > 1
             stride = job.axes[dim.axis].stride if job.narrow else 1
             for i in range(CHUNK):
-                self.chunk.windows[dim.axis][i] = i // job.unit % dim.count * stride
+                step = i // job.unit % count
+                self.chunk.windows[dim.axis][i] = step * stride
+                self.chunk.places[i] += step * dim.step
+            folds = joins and job.ndim > 1 and job.dims[job.ndim - 2].axis >= 0
+            folds = folds and count <= CHUNK // job.unit
             if folds:
-                job.ndim, job.unit = job.ndim - 1, job.unit * dim.count
-        job.spaced = job.unit != dim.step and job.unit < LONG_UNIT and dim.count > 1
-        job.chunk_units = max(CHUNK // job.unit, 1) if job.spaced or job.unit == dim.step else 1
-        for i in range(CHUNK if job.spaced else 0):
-            self.chunk.places[i] = i // job.unit % dim.count * dim.step + i % job.unit
+                job.ndim, job.unit = job.ndim - 1, job.unit * count
+        job.chunk_units = max(CHUNK // job.unit, 1) if joins else 1
         job.chunk_planes = 1
-        if job.ndim == job.slabs == 1 and job.narrow and job.unit == dim.step:
+        if job.ndim == job.slabs == 1 and job.narrow and job.unit == dim.step and not job.spaced:
             job.chunk_planes = max(min(CHUNK // job.pooled_plane, job.planes_per_task), 1)
         if job.chunk_planes > 1:
             job.index_is_offset = False

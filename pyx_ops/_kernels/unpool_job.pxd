@@ -17,8 +17,10 @@ ctypedef fused word:
 cdef enum Operation:
     CHECK, PLACE, ADD, TAKE
 
-cdef enum Phase:  # a sparse job walks before and after moving, to touch only the scratch it needs
+# A sparse job walks before and after moving, to touch only the scratch it needs.
+cdef enum Phase:
     CLEAR, MOVE, ROUND
+    LONE  # adding float16 items on trust that no two share a cell
 
 cdef struct Axis:  # a pooled one
     Py_ssize_t length, stride, before, span
@@ -34,6 +36,8 @@ cdef struct Split:  # the outermost pooled axis, which slabs divide
     int dim
     Py_ssize_t size, length, stride, parts, before, span
     Py_ssize_t slab_length
+    Py_ssize_t steps  # of the dim for each window: more than one if it joins all the pooled axes
+    Py_ssize_t most_windows  # that reach one slab
 
 cdef struct Chunk:  # where each item lies, counted from the first
     Py_ssize_t places[CHUNK]  # in the pooled array, if the job is `spaced`
@@ -47,7 +51,8 @@ cdef struct Job:
     Split split
     int decoded_axes  # if none, an index times `channels` is an offset
     bint index_is_offset
-    bint sparse
+    bint overlaps, sparse
+    bint grows  # a slab may be zeroed as the walk goes
     bint spaced  # the items of a chunk are not adjacent
     bint narrow  # every position fits 31 bits
     uint64_t cells  # that an index can name
@@ -71,7 +76,7 @@ cdef struct Slab:
     Py_ssize_t starts[3]  # of the current window
     const char* coming  # prefetched next when taking, and moved down by `pace` for each item
     Py_ssize_t pace
-    Py_ssize_t handled
+    Py_ssize_t handled, clashed
     Phase phase
     half* rounded  # where float16 sums go, while `full` is scratch
 
