@@ -1,3 +1,4 @@
+cimport numpy as cnp
 from libc.stdint cimport uint64_t
 
 cdef enum:
@@ -11,6 +12,8 @@ cdef class Key:
     pass
 
 cdef bint spell_number(Spelling* key, char tag, uint64_t number) noexcept
+cdef bint spell_bytes(Spelling* key, char tag, const void* start, Py_ssize_t size) noexcept
+cdef bint spell_type(Spelling* key, cnp.dtype dtype) noexcept
 cdef bint spell(Spelling* key, value, list owners) except -1
-cdef recall(bytes key, default)
-cdef remember(bytes key, value, owners)
+cdef recall(const Spelling* spelling, default)
+cdef remember(const Spelling* spelling, value, owners)

@@ -8,7 +8,7 @@ cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.unicode cimport PyUnicode_1BYTE_KIND, PyUnicode_DATA, PyUnicode_KIND
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 import functools
 
@@ -19,13 +19,20 @@ cdef Py_ssize_t MAX_BYTES = 64 << 20
 cdef int MAX_NESTING = 5
 cdef int MAX_ARRAY_SIZE = 128
 
-cdef dict entries = {}  # key: (value, bytes, owners), oldest first
+cdef dict entries = {}  # by key, oldest first
+cdef list recent = [None] * 256  # some of them, which are found without making a key
 cdef Py_ssize_t held_bytes = 0
 cdef object MISSING = object()
 
 
 cdef class Key:
     """Base of immutable objects that may stand in a cache key by identity."""
+
+
+cdef class Entry:
+    cdef bytes key
+    cdef object value, owners
+    cdef Py_ssize_t nbytes
 
 
 cdef bint spell_number(Spelling* key, char tag, uint64_t number) noexcept:
@@ -46,15 +53,20 @@ cdef bint spell_number(Spelling* key, char tag, uint64_t number) noexcept:
 cdef bint spell_bytes(Spelling* key, char tag, const void* start, Py_ssize_t size) noexcept:
     if not spell_number(key, tag, size) or key.size + size > MAX_KEY_BYTES:
         return False
-    memcpy(key.text + key.size, start, size)
+    if size:
+        memcpy(key.text + key.size, start, size)
     key.size += size
     return True
+
+
+cdef bint spell_type(Spelling* key, cnp.dtype dtype) noexcept:
+    cdef int number = dtype.type_num
+    return cnp.PyTypeNum_ISNUMBER(number) and spell_number(key, dtype.byteorder, number)
 
 
 cdef bint spell_nested(Spelling* key, value, list owners, int depth) except -1:
     cdef int overflow = 0
     cdef double real
-    cdef cnp.dtype dtype
     kind = type(value)
     if kind is int:
         number = PyLong_AsLongLongAndOverflow(value, &overflow)
@@ -76,10 +88,7 @@ cdef bint spell_nested(Spelling* key, value, list owners, int depth) except -1:
                 return False
         return True
     if isinstance(value, cnp.dtype):
-        dtype = value
-        return cnp.PyTypeNum_ISNUMBER(dtype.type_num) and spell_number(
-            key, dtype.byteorder, dtype.type_num
-        )
+        return spell_type(key, value)
     if isinstance(value, Key) or kind is type:
         if owners is not None:
             owners.append(value)
@@ -104,24 +113,52 @@ cdef bint spell(Spelling* key, value, list owners) except -1:
     return spell_nested(key, value, owners, 0)
 
 
-cdef recall(bytes key, default):
-    entry = entries.get(key)
-    return default if entry is None else (<tuple>entry)[0]
+cdef Py_ssize_t slot_of(const char* text, Py_ssize_t size) noexcept:
+    cdef uint64_t word, mixed = size
+    cdef Py_ssize_t i
+    for i in range(size // 8):
+        memcpy(&word, text + size - 8 * (i + 1), 8)
+        mixed = (mixed ^ word) * 0x9E3779B97F4A7C15ULL
+    return mixed >> 56
 
 
-cdef remember(bytes key, value, owners):
+cdef recall(const Spelling* spelling, default):
+    cdef Py_ssize_t slot = slot_of(spelling.text, spelling.size)
+    cdef Entry entry = <Entry>recent[slot]
+    if entry is None or len(entry.key) != spelling.size or memcmp(
+        <const char*>entry.key, spelling.text, spelling.size
+    ):
+        entry = entries.get(spelling.text[:spelling.size])
+        if entry is None:
+            return default
+        recent[slot] = entry
+    return entry.value
+
+
+cdef forget(bytes key):
+    """Return the entry, so that no destructor runs before the update is whole."""
+    global held_bytes
+    cdef Entry entry = entries.pop(key, None)
+    if entry is not None:
+        held_bytes -= entry.nbytes
+        recent[slot_of(key, len(key))] = None
+    return entry
+
+
+cdef remember(const Spelling* spelling, value, owners):
     """A value's `nbytes` is its cost."""
     global held_bytes
-    cdef Py_ssize_t nbytes = getattr(value, "nbytes", 0)
-    if nbytes > MAX_BYTES:
+    cdef Entry entry = Entry.__new__(Entry)
+    entry.key, entry.value, entry.owners = spelling.text[:spelling.size], value, owners
+    entry.nbytes = getattr(value, "nbytes", 0)
+    if entry.nbytes > MAX_BYTES:
         return
-    entry = value, nbytes, owners
-    evicted = entries.pop(key, None)
-    entries[key] = entry
-    held_bytes += nbytes - (0 if evicted is None else <Py_ssize_t>evicted[1])
+    evicted = []
+    evicted.append(forget(entry.key))
+    entries[entry.key] = entry
+    held_bytes += entry.nbytes
     while held_bytes > MAX_BYTES or len(entries) > MAX_ENTRIES:
-        evicted = entries.pop(next(iter(entries)))
-        held_bytes -= <Py_ssize_t>evicted[1]
+        evicted.append(forget(next(iter(entries))))
 
 
 cdef class cached(Key):
@@ -140,18 +177,16 @@ cdef class cached(Key):
         spelling.size = 0
         if not spell(&spelling, self, owners) or not spell(&spelling, arguments, owners):
             return self.build(*arguments)
-        key = spelling.text[:spelling.size]
-        value = recall(key, MISSING)
+        value = recall(&spelling, MISSING)
         if value is MISSING:
             value = self.build(*arguments)
-            remember(key, value, owners)
+            remember(&spelling, value, owners)
         return value
 
 
 def clear():
-    global held_bytes
-    entries.clear()
-    held_bytes = 0
+    for key in list(entries):
+        forget(key)
 
 
 def usage():

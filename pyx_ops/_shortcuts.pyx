@@ -5,7 +5,16 @@ The layers between take several microseconds, which is longer than such a kernel
 
 cimport numpy as cnp
 
-from pyx_ops._cache cimport Key, Spelling, recall, remember, spell, spell_number
+from pyx_ops._cache cimport (
+    Key,
+    Spelling,
+    recall,
+    remember,
+    spell,
+    spell_bytes,
+    spell_number,
+    spell_type,
+)
 from pyx_ops._kernels.allocate cimport empty
 from pyx_ops._kernels.parallel cimport thread_count
 
@@ -74,13 +83,13 @@ cdef bint spell_argument(Spelling* key, value, Role role, list owners) except -1
     if role == OUT or type(value) is not cnp.ndarray:
         return False
     cdef cnp.ndarray array = <cnp.ndarray>value
-    cdef int axis
     if role != LIKE and (cnp.PyArray_SIZE(array) > MAX_ITEMS or cnp.PyArray_ISBYTESWAPPED(array)):
         return False
-    for axis in range(array.ndim):
-        spell_number(key, c"[", array.shape[axis])
-        spell_number(key, c"]", array.strides[axis])
-    return spell(key, array.descr, None)
+    return (
+        spell_bytes(key, c"[", array.shape, array.ndim * sizeof(cnp.npy_intp))
+        and spell_bytes(key, c"]", array.strides, array.ndim * sizeof(cnp.npy_intp))
+        and spell_type(key, array.descr)
+    )
 
 
 cdef class Shortcuts(Key):
@@ -96,40 +105,47 @@ cdef class Shortcuts(Key):
         self.function, self.rehearse = function, rehearse
         self.roles = bytes([SOURCE, *[ROLES.get(name, OPTION) for name in positional[1:]]])
 
-    def call(self, tuple args, dict kwargs):
-        cdef Spelling spelling
-        cdef list owners = []
-        cdef Role role
+    cdef bint spell_call(self, Spelling* key, tuple args, dict kwargs, list owners) except -1:
         cdef Py_ssize_t number
-        spelling.size, lengths, indices = 0, None, None
-        spell(&spelling, self, owners)
-        spell_number(&spelling, c"t", thread_count())
-        cdef bint known = len(args) <= len(self.roles)
-        for number in range(len(args) if known else 0):
+        cdef Role role
+        key.size = 0
+        if len(args) > len(self.roles) or not spell(key, self, owners):
+            return False
+        spell_number(key, c"t", thread_count())
+        for number in range(len(args)):
             role = <Role>(<const char*>self.roles)[number]
-            known = known and spell_argument(&spelling, args[number], role, owners)
-            if role == LENGTHS:
-                lengths = args[number]
-            elif role == INDICES:
-                indices = args[number]
-        for name, value in kwargs.items():
-            role = ROLES.get(name, OPTION)
-            known = known and spell(&spelling, name, None)
-            known = known and spell_argument(&spelling, value, role, owners)
-            if role == INDICES:
-                indices = value
-        if not known:
-            return self.function(*args, **kwargs)
+            if not spell_argument(key, args[number], role, owners):
+                return False
+        if kwargs:
+            for name, value in kwargs.items():
+                if not spell(key, name, None):
+                    return False
+                if not spell_argument(key, value, ROLES.get(name, OPTION), owners):
+                    return False
+        return True
 
-        key = spelling.text[:spelling.size]
-        direct = recall(key, NEW)
+    cdef given(self, Role role, tuple args, default):
+        cdef Py_ssize_t number
+        for number in range(1, len(args)):
+            if (<const char*>self.roles)[number] == role:
+                return args[number]
+        return default
+
+    def call(self, tuple args, dict kwargs):
+        cdef Spelling key
+        if not self.spell_call(&key, args, kwargs, None):
+            return self.function(*args, **kwargs)
+        direct = recall(&key, NEW)
         if type(direct) is Direct:
-            result = (<Direct>direct).call(args[0], lengths, indices)
+            indices = self.given(INDICES, args, kwargs.get("indices") if kwargs else None)
+            result = (<Direct>direct).call(args[0], self.given(LENGTHS, args, None), indices)
             if result is not None:
                 return result
-        result = self.function(*args, **kwargs)
-        if direct is NEW:  # a rehearsal is wasted on shapes that never come again
-            remember(key, SEEN, owners)
-        elif direct is SEEN:
-            remember(key, self.rehearse(args, kwargs), owners)
-        return result
+        elif direct is NEW or direct is SEEN:
+            owners = []
+            known = self.spell_call(&key, args, kwargs, owners)
+            result = self.function(*args, **kwargs)
+            if known:  # a rehearsal is wasted on shapes that never come again
+                remember(&key, SEEN if direct is NEW else self.rehearse(args, kwargs), owners)
+            return result
+        return self.function(*args, **kwargs)

@@ -15,6 +15,7 @@ from pyx_ops._types import Array, Shape
 
 MAX_PIXEL_BYTES = 1024  # adjacent channels up to this size move as one item
 SHORT_ROW_BYTES = 128  # a shorter row is folded into the dim outside it
+MIN_SHUFFLED = 24  # items of a row that is quicker to shuffle alone than to fold and pick
 LONG_AXIS = 2048
 MAX_FOLDED = 1 << 14
 MAX_SHUFFLED_BYTES = 1 << 16  # of a row
@@ -41,18 +42,21 @@ def _period(plan: ResizePlan, axis: int) -> tuple[int, int]:
 
 
 def _shuffles(row: Described, size: int) -> Array | None:
-    """Take each sixteen bytes of a row from 32 of its source, if they all lie so close."""
+    """Take each block of a row from twice as much of its source, if they all lie so close."""
     count, _, offsets = row
-    if offsets is None or size >= 16 or not 16 <= count * size <= MAX_SHUFFLED_BYTES:
+    unit, units = (1, 16) if size % 4 else (4, 8)
+    block = unit * units
+    if offsets is None or size >= 16 or not block <= count * size <= MAX_SHUFFLED_BYTES:
         return None
-    sources = np.add.outer(offsets, np.arange(size)).ravel()
-    starts = np.minimum(np.arange(0, len(sources), 16), len(sources) - 16)
-    blocks = sources[np.add.outer(starts, np.arange(16))]
-    bases = np.minimum(blocks.min(axis=1), sources.max() - 31)
-    if bases.min() < sources.min() or (blocks.max(axis=1) - bases).max() > 31:
+    sources = np.add.outer(offsets, np.arange(0, size, unit)).ravel()
+    starts = np.minimum(np.arange(0, len(sources), units), len(sources) - units)
+    blocks = sources[np.add.outer(starts, np.arange(units))]
+    bases = np.minimum(blocks.min(axis=1), sources.max() + unit - 2 * block)
+    places, misaligned = np.divmod(blocks - bases[:, None], unit)
+    if bases.min() < sources.min() or places.max() >= 2 * units or misaligned.any():
         return None
-    shuffles = np.empty(len(bases), SHUFFLE)
-    shuffles["base"], shuffles["selector"] = bases, blocks - bases[:, None]
+    shuffles = np.zeros(len(bases), SHUFFLE)
+    shuffles["base"], shuffles["selector"][:, :units] = bases, places
     return shuffles
 
 
@@ -75,12 +79,17 @@ def prepare(plan: ResizePlan, strides: Shape, order: Shape) -> "_kernels.nearest
         rows, shift = _period(plan, axis) if axis >= 0 else (count, 0)
         described += [(count // rows, shift * step, None)] * (rows < count)
         described.append((rows, step, plan.table(axis, 0, rows).taps * step if axis >= 0 else None))
+    shuffles = _shuffles(described[-1], size)
     while len(described) > 1 and described[-1][0] * size < SHORT_ROW_BYTES:
         if described[-2][0] * described[-1][0] > MAX_FOLDED:
             break
         outer, row = map(_offsets, described[-2:])
-        described[-2:] = [(len(outer) * len(row), 0, np.add.outer(outer, row).ravel())]
-    return _kernels.nearest.Nearest(described, size, _shuffles(described[-1], size))
+        folded = len(outer) * len(row), 0, np.add.outer(outer, row).ravel()
+        folded_shuffles = _shuffles(folded, size)
+        if shuffles is not None and folded_shuffles is None and len(row) >= MIN_SHUFFLED:
+            break
+        described[-2:], shuffles = [folded], folded_shuffles
+    return _kernels.nearest.Nearest(described, size, shuffles)
 
 
 @cached

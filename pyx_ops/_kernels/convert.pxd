@@ -12,6 +12,7 @@ from libc.stdint cimport (
     uint32_t,
     uint64_t,
 )
+from libc.string cimport memcpy
 
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
@@ -35,6 +36,9 @@ cdef extern from "lanes.h" nogil:
     void widen_to_floats[T](const T* source, float* target)
     void floats_to_halves(const float* source, half* target)
     bint store_rounded[T](T* target, const float* source)
+
+cdef enum:
+    BLOCK = 8  # items that a compiler converts as vectors
 
 ctypedef fused working:
     float
@@ -86,6 +90,7 @@ cdef inline void load_items(
 ) noexcept nogil:
     """The last vector steps back to end with the run: a compiler would take items one by one."""
     cdef Py_ssize_t done = 0, lanes = lane_count(target)
+    cdef working[BLOCK] block
     if step != sizeof(item):
         widen_items(source, step, swapped, count, target)
     elif swapped and sizeof(item) > 1:
@@ -107,6 +112,12 @@ cdef inline void load_items(
             while done + lanes <= count:
                 store(target + done, load_doubles(source + done))
                 done += lanes
+        elif working is double:
+            while BLOCK <= count and done < count:
+                done = min(done, count - BLOCK)
+                widen_items(source + done, sizeof(item), False, BLOCK, &block[0])
+                memcpy(target + done, block, sizeof(block))
+                done += BLOCK
         widen_items(source + done, sizeof(item), False, count - done, target + done)
 
 

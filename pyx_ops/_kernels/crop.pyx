@@ -3,13 +3,15 @@
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
+from pyx_ops._kernels.copies cimport copy_bytes, copy_ends
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_ITEM_BYTES, prefetch
-from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_brief_tasks, task_bytes
+from pyx_ops._kernels.parallel cimport ceil_div, run_brief_tasks, task_bytes
 
 cnp.import_array()
 
 cdef enum:
     PREFETCH_BYTES = 4096
+    CACHED_BYTES = 1 << 19  # a smaller window is likely to be in L2 already
     FILL_BYTES = 96
     LONG_RUN_BYTES = 8192
     SHORT_RUN_BYTES = 128
@@ -43,43 +45,6 @@ cdef inline void copy_items(
     cdef Py_ssize_t i
     for i in range(count):
         memcpy(target + i * size, source + i * step, size)
-
-
-cdef inline void copy_ends(
-    char* target, const char* source, size_t bytes, size_t end
-) noexcept nogil:
-    """Copy from `end` to twice `end` bytes."""
-    memcpy(target, source, end)
-    memcpy(target + bytes - end, source + bytes - end, end)
-
-
-cdef inline void copy_bytes(
-    char* target, const char* source, size_t bytes, Py_ssize_t ahead
-) noexcept nogil:
-    """`memcpy` takes long to start, and runs end before the hardware learns to fetch them."""
-    cdef size_t done
-    prefetch(source + ahead)
-    if bytes >= CACHE_LINE:
-        memcpy(target, source, CACHE_LINE)
-        done = CACHE_LINE - <size_t>target % CACHE_LINE
-        while done + CACHE_LINE < bytes:
-            prefetch(source + done + ahead)
-            memcpy(target + done, source + done, CACHE_LINE)
-            done += CACHE_LINE
-        prefetch(source + bytes + ahead)
-        memcpy(target + bytes - CACHE_LINE, source + bytes - CACHE_LINE, CACHE_LINE)
-    elif bytes >= 32:
-        copy_ends(target, source, bytes, 32)
-    elif bytes >= 16:
-        copy_ends(target, source, bytes, 16)
-    elif bytes >= 8:
-        copy_ends(target, source, bytes, 8)
-    elif bytes >= 4:
-        copy_ends(target, source, bytes, 4)
-    elif bytes >= 2:
-        copy_ends(target, source, bytes, 2)
-    else:
-        target[0] = source[0]
 
 
 cdef inline void copy_run(
@@ -170,7 +135,9 @@ cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef Py_ssize_t plane_items = outer.size * inner.size, rest = done // plane_items
     cdef Py_ssize_t plane = rest * plane_items
     cdef Py_ssize_t ahead = PREFETCH_BYTES, run_bytes = (inner.high - inner.low) * size
-    if outer.size > 1 and 0 < run_bytes <= LONG_RUN_BYTES:
+    if job.items * size <= CACHED_BYTES:
+        ahead = 0
+    elif outer.size > 1 and 0 < run_bytes <= LONG_RUN_BYTES:
         ahead = ceil_div(PREFETCH_BYTES, run_bytes) * outer.step
     for dim in range(last - 2, -1, -1):
         place[dim], rest = rest % job.dims[dim].size, rest // job.dims[dim].size

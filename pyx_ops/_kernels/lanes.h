@@ -300,6 +300,13 @@ INLINE void shuffle_bytes(char* to, const char* from, const uint8_t* selector) {
 #endif
 }
 
+// The same for eight of sixteen 4-byte words.
+INLINE void shuffle_words(char* to, const char* from, const uint8_t* selector) {
+    int32_t words[LANES<float>];
+    store(words, Lanes<int32_t>{load(selector).v});
+    store((float*)to, pick_of_two((const float*)from, words));
+}
+
 // A gather from within `pick_reach` items of `from`, as one permute where there is one.
 // It may read a whole vector at `from`. `set_pick` encodes one lane of the selector.
 #if defined(__AVX2__)

@@ -4,7 +4,8 @@ cimport numpy as cnp
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from pyx_ops._kernels.lanes cimport MAX_DIMS, SHUFFLES_BYTES, prefetch, shuffle_bytes
+from pyx_ops._kernels.copies cimport copy_bytes
+from pyx_ops._kernels.lanes cimport MAX_DIMS, SHUFFLES_BYTES, prefetch, shuffle_bytes, shuffle_words
 from pyx_ops._kernels.parallel cimport ceil_div, run_brief_tasks, task_bytes
 from pyx_ops._kernels.streams cimport NEAR_BYTES
 
@@ -15,7 +16,7 @@ cdef struct Dim:
     Py_ssize_t step  # in the source, in bytes
     const Py_ssize_t* offsets  # if not NULL, in place of j * step
 
-cdef struct Shuffle:  # for sixteen bytes of a row
+cdef struct Shuffle:  # for sixteen bytes of a row, or eight words if its items are whole words
     Py_ssize_t base
     uint8_t selector[16]
 
@@ -48,6 +49,7 @@ cdef inline void pick_items(
 cdef void pick_row(
     char* target, const char* row, Dim dim, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t size
 ) noexcept nogil:
+    cdef Py_ssize_t j
     if dim.offsets == NULL and dim.step == size:
         memcpy(target + start * size, row + start * size, (stop - start) * size)
     elif size == 4:
@@ -58,23 +60,31 @@ cdef void pick_row(
         pick_items(target, row, dim, start, stop, 2)
     elif size == 8:
         pick_items(target, row, dim, start, stop, 8)
+    elif size == 16:
+        pick_items(target, row, dim, start, stop, 16)
     elif size == 3:  # RGB pixels
         pick_items(target, row, dim, start, stop, 3)
     elif size == 12:
         pick_items(target, row, dim, start, stop, 12)
     else:
-        pick_items(target, row, dim, start, stop, size)
+        for j in range(start, stop):
+            copy_bytes(target + j * size, row + offset_of(&dim, j), size, 0)
 
 
 cdef inline void shuffle_row(
-    char* target, const char* row, const Shuffle* shuffle, Py_ssize_t row_bytes
+    char* target, const char* row, const Shuffle* shuffle, Py_ssize_t row_bytes, bint by_words
 ) noexcept nogil:
-    cdef char* last = target + row_bytes - 16
-    while target < last:
+    cdef Py_ssize_t size = 32 if by_words else 16
+    cdef char* last = target + row_bytes - size
+    while True:
         prefetch(row + shuffle.base + NEAR_BYTES)
-        shuffle_bytes(target, row + shuffle.base, shuffle.selector)
-        target, shuffle = target + 16, shuffle + 1
-    shuffle_bytes(last, row + shuffle.base, shuffle.selector)
+        if by_words:
+            shuffle_words(target, row + shuffle.base, shuffle.selector)
+        else:
+            shuffle_bytes(target, row + shuffle.base, shuffle.selector)
+        if target == last:
+            return
+        target, shuffle = min(target + size, last), shuffle + 1
 
 
 cdef Py_ssize_t nearest_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
@@ -97,7 +107,10 @@ cdef Py_ssize_t nearest_task(const void* given, Py_ssize_t number, char* scratch
         if source == previous:
             memcpy(target, target - row_bytes, stop * job.item_size)
         elif job.shuffles != NULL:
-            shuffle_row(target, source, job.shuffles, row_bytes)
+            if job.item_size % 4:
+                shuffle_row(target, source, job.shuffles, row_bytes, False)
+            else:
+                shuffle_row(target, source, job.shuffles, row_bytes, True)
             previous = source
         else:
             pick_row(target, source, inner, start, stop, job.item_size)

@@ -119,8 +119,11 @@ cdef inline bint pool_run(
             probe = probe + (first + value) if floats else probe
             place.fill(taps[tap].index)
             mark.fill(taps[tap + 1].index)
-            merge_later[item](first, place, value, mark)
-            merge_later[item](best, winner, first, place)
+            if with_indices:
+                merge_later[item](best, winner, first, place)
+                merge_later[item](best, winner, value, mark)
+            else:
+                best = best.maximum(first.maximum(value))
             tap += 2
         clean = not probe.is_nan().any()
         store_block(

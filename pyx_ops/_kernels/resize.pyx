@@ -327,7 +327,21 @@ cdef inline Py_ssize_t with_slack(Py_ssize_t items) noexcept:
     return (ceil_div(items, MAX_LANES) + 1) * MAX_LANES
 
 
-cdef class Resize:
+cdef class Holder:
+    cdef list arrays
+    cdef readonly Py_ssize_t nbytes
+
+    def __cinit__(self):
+        self.arrays = []
+
+    cdef void* hold(self, values, dtype) except NULL:
+        cdef cnp.ndarray array = np.ascontiguousarray(values, dtype)
+        self.arrays.append(array)
+        self.nbytes += array.nbytes
+        return cnp.PyArray_DATA(array)
+
+
+cdef class Resize(Holder):
     """A resize prepared for one layout and pair of types.
 
     `dims` are in memory order, `order` names the dim of each pass, and `buffer_items` are the
@@ -336,10 +350,8 @@ cdef class Resize:
     """
 
     cdef Job job
-    cdef list arrays
     cdef bint in_double
     cdef Py_ssize_t tasks, scratch_bytes
-    cdef readonly Py_ssize_t nbytes
 
     def __init__(
         self, dims, order, paired, gathers, buffer_items, source_dtype, result_dtype, work_dtype
@@ -347,7 +359,7 @@ cdef class Resize:
         cdef Gather* gather
         cdef Job* job = &self.job
         cdef Dim* dim = NULL
-        self.arrays = []
+        cdef Holder owner, packed = Holder()  # a table is of no more use once it is packed
         self.in_double = work_dtype.itemsize == 8
         job.ndim, job.passes, job.paired = len(dims), len(order), paired
         job.dims = <Dim*>self.hold(np.zeros(job.ndim * sizeof(Dim), np.uint8), np.uint8)
@@ -360,10 +372,11 @@ cdef class Resize:
             dim.tiles, dim.tile_count = <Tile*>self.hold(given.tiles, np.intp), len(given.tiles)
             dim.inputs, dim.outputs = given.tiles[:, 3].max(), given.size
             if given.table is not None:
-                dim.table.starts = <Py_ssize_t*>self.hold(given.table.starts, np.intp)
-                dim.table.index = <Py_ssize_t*>self.hold(given.table.taps, np.intp)
+                owner = packed if gathers[order.index(number)] else self
+                dim.table.starts = <Py_ssize_t*>owner.hold(given.table.starts, np.intp)
+                dim.table.index = <Py_ssize_t*>owner.hold(given.table.taps, np.intp)
+                dim.table.weights = owner.hold(given.table.weights, work_dtype)
                 dim.most_taps = np.diff(given.table.starts).max()
-                dim.table.weights = self.hold(given.table.weights, work_dtype)
             if given.used is not None:
                 dim.used = <Py_ssize_t*>self.hold(given.used, np.intp)
             self.tasks *= dim.tile_count
@@ -382,12 +395,6 @@ cdef class Resize:
         self.scratch_bytes = work_dtype.itemsize * (
             2 * GATHER_ROWS * job.stage_items + job.buffer_items[0] + job.buffer_items[1]
         )
-
-    cdef void* hold(self, values, dtype) except NULL:
-        cdef cnp.ndarray array = np.ascontiguousarray(values, dtype)
-        self.arrays.append(array)
-        self.nbytes += array.nbytes
-        return cnp.PyArray_DATA(array)
 
     def run(self, cnp.ndarray source, cnp.ndarray result):
         cdef Job job = self.job

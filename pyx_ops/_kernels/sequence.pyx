@@ -8,12 +8,14 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint64_t
 
-from pyx_ops._kernels.convert cimport end_of, format_of, load_run
+from pyx_ops._kernels.convert cimport FLOAT16, end_of, format_of, load_run
+from pyx_ops._kernels.lanes cimport half
 from pyx_ops._kernels.parallel cimport ceil_div, run_brief_tasks, task_bytes
 from pyx_ops._kernels.sequence_job cimport (
     BLOCK,
     CHECK,
     MAX,
+    MAX_WOVEN,
     MEAN,
     PART,
     STRIP,
@@ -22,17 +24,21 @@ from pyx_ops._kernels.sequence_job cimport (
     Mode,
     Stretch,
     StretchFunction,
+    Weave,
 )
 from pyx_ops._kernels.sequence_reduce cimport join_parts, reduce_stretch
 from pyx_ops._kernels.sequence_route cimport route_stretch
 from pyx_ops._kernels.sequence_spread cimport repeat_stretch
+from pyx_ops._kernels.sequence_woven cimport add_woven
 
 cnp.import_array()
 
 cdef enum:
     TASK_BLOCKS = 64
+    LEAST_WOVEN = 96
 
 cdef dict MODES = {"sum": SUM, "mean": MEAN, "max": MAX, "check": CHECK}
+cdef Weave[3] WEAVES = [<Weave>add_woven[half], <Weave>add_woven[float], <Weave>add_woven[double]]
 
 
 cdef Py_ssize_t load_block(const Job* job, Py_ssize_t block, int64_t* lengths) noexcept nogil:
@@ -166,6 +172,7 @@ cdef class Sequences:
         job.strips = ceil_div(job.width, STRIP)
         cdef Py_ssize_t step_bytes = max(min(job.width, <Py_ssize_t>STRIP) * job.format.size, 4)
         job.task_steps = task_bytes(cnp.PyArray_NBYTES(per_row)) // step_bytes
+        job.task_steps *= PART // 8 if job.only_long else 1  # a part is then one item's work
         job.stretches = ceil_div(self.rows + job.sequences, job.task_steps)
         job.planes_per_task = max(job.task_steps // (self.rows + job.sequences), 1)
         cdef Py_ssize_t groups = ceil_div(job.planes, job.planes_per_task)
@@ -188,6 +195,9 @@ cdef class Sequences:
         mode, width, row_step, fill = options
         cdef Job job = self.job_for(MODES[mode], source, width)
         job.fill, job.row_step = fill, row_step
+        job.add_woven, job.least_woven = WEAVES[<int>job.format.kind - <int>FLOAT16], 2 * PART
+        if cnp.PyArray_SIZE(result) <= MAX_WOVEN * job.sequences:
+            job.least_woven = LEAST_WOVEN
         if not self.has_long:
             return self.run(reduce_stretch, &job, result, source, indices)
         job.part_count = cnp.PyArray_SIZE(result) // job.sequences * (self.rows // PART)

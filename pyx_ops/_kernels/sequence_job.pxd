@@ -12,6 +12,7 @@ cdef enum:
     PART = 256
     GROUP = 16  # adjacent items at a time
     FEW = 4  # rows at a time
+    MAX_WOVEN = 64  # items in a row
 
 cdef enum Mode:
     SUM, MEAN, MAX, CHECK
@@ -41,6 +42,8 @@ cdef struct Stretch:  # some sequences, of which the first and last may be cut
 # It returns how many planes it did, or 0 for a bad index.
 ctypedef Py_ssize_t (*StretchFunction)(const Job* job, const Stretch* stretch) noexcept nogil
 
+ctypedef void (*Weave)(const Job*, const char* rows, Py_ssize_t, double* totals) noexcept nogil
+
 cdef struct Job:
     const char* lengths
     Format length_format
@@ -48,6 +51,8 @@ cdef struct Job:
     int64_t* marks  # the row at which each block starts
     int64_t* has_long  # for each block
     StretchFunction function
+    Weave add_woven
+    Py_ssize_t least_woven  # rows
     Mode mode
     bint only_long
     double fill

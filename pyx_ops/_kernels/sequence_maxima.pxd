@@ -111,11 +111,11 @@ cdef inline bint find_in_rows(
 
 
 cdef inline void find_maxima(
-    const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, int64_t base,
-    floating* space, floating* values, int64_t* winners
+    const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width,
+    int64_t base, floating* space, floating* values, int64_t* winners
 ) noexcept nogil:
     """Write each column's maximum, and unless `winners` is NULL its row, counted from `base`."""
-    cdef Py_ssize_t k, row, best = -1, step = job.row_step
+    cdef Py_ssize_t k, row, best = -1
     cdef bint swapped = job.format.swapped, narrow = width < lane_count(rows)
     cdef floating[MAX_LANES] spare_values
     cdef int64_t[MAX_LANES] spare_winners

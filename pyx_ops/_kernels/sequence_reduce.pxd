@@ -38,7 +38,8 @@ cdef inline void reduce_parts(
             rows, part = per_row + first * job.row_step, stretch.parts + first // PART * job.width
             if columns == MAXIMA:
                 find_maxima(
-                    job, rows, count, width, first, space, maxima, <int64_t*>part + job.part_count
+                    job, rows, count, job.row_step, width, first, space, maxima,
+                    <int64_t*>part + job.part_count
                 )
                 for k in range(width):
                     part[k] = widen(read_item(maxima + k, False))
@@ -50,12 +51,12 @@ cdef inline void reduce_parts(
 
 
 cdef inline void maximise_rows(
-    const Job* job, const Stretch* stretch, const floating* per_row, floating* space
+    const Job* job, const Stretch* stretch, const floating* per_row, Py_ssize_t pitch,
+    Py_ssize_t width, floating* space
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, length, row = stretch.row, step = job.width, width = stretch.width
+    cdef Py_ssize_t i, k, length, row = stretch.row, step = 1 if pitch == 1 else job.width
     cdef floating* target = <floating*>stretch.per_sequence + stretch.sequence * step
     cdef int64_t* winners = NULL
-    reduce_parts(job, stretch, per_row, MAXIMA, space)
     for i in range(stretch.count):
         length = stretch.lengths[i]
         if job.index_format.size:
@@ -64,7 +65,7 @@ cdef inline void maximise_rows(
             pass
         elif length:
             find_maxima(
-                job, per_row + row * job.row_step, length, width, row, space, target, winners
+                job, per_row + row * pitch, length, pitch, width, row, space, target, winners
             )
         else:
             for k in range(width):
@@ -120,7 +121,11 @@ cdef inline void reduce_typed(
     cdef floating[STAGED_ITEMS] staged
     cdef floating* space = staged
     if job.mode == MAX:
-        maximise_rows(job, stretch, rows, space)
+        reduce_parts(job, stretch, rows, MAXIMA, space)
+        if job.row_step == 1:
+            maximise_rows(job, stretch, rows, 1, 1, space)
+        else:
+            maximise_rows(job, stretch, rows, job.row_step, stretch.width, space)
     # A single column adds in another order, so it must be one in every layout.
     elif job.width == 1 and job.planes == 1:
         sum_rows(job, stretch, rows, 1, space)

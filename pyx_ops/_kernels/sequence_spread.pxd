@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, load_items, store_items
+from pyx_ops._kernels.copies cimport copy_bytes
 from pyx_ops._kernels.lanes cimport (
     floating,
     half,
@@ -71,6 +72,9 @@ cdef inline void spill_rows(
         splat_rows(target, rows * step, read_as[uint32_t](source))
     elif splats:
         splat_rows(target, rows * step, read_as[uint64_t](source))
+    elif copied in (64, 128):
+        for k in range(rows):
+            memcpy(target + k * step, source, 64 if copied == 64 else 128)
     elif copied in (16, 32) and step <= 32:  # in fours, so that few rows take no branch
         memcpy(held, source, copied)
         while True:
@@ -81,7 +85,7 @@ cdef inline void spill_rows(
                 return
     else:
         for k in range(rows):
-            memcpy(target + k * step, source, copied)
+            copy_bytes(target + k * step, source, copied, 0)
 
 
 cdef inline void repeat_exactly(
@@ -92,7 +96,7 @@ cdef inline void repeat_exactly(
         repeat_pattern(target, source, size, rows)
         return
     for k in range(rows):
-        memcpy(target + k * step, source, size)
+        copy_bytes(target + k * step, source, size, 0)
 
 
 cdef inline void repeat_rows(
@@ -140,6 +144,8 @@ cdef inline void repeat_sized(const Job* job, const Stretch* stretch, Rows given
         repeat_rows(job, stretch, given, 32, False)
     elif size <= 64:
         repeat_rows(job, stretch, given, 64, False)
+    elif size <= 128:
+        repeat_rows(job, stretch, given, 128, False)
     else:
         repeat_rows(job, stretch, given, stretch.width * job.format.size, False)
 

@@ -110,39 +110,50 @@ cdef inline Sums held(const double* totals, bint begins) noexcept nogil:
     return zero_sums() if begins else load_sums(totals)
 
 
-cdef inline void add_vector(
-    const floating* rows, int count, Py_ssize_t step, Sums total, double* totals
-) noexcept nogil:
-    cdef Sums few = load_sums(rows)
+cdef inline Sums sum_vectors(const floating* rows, int count, Py_ssize_t step) noexcept nogil:
+    cdef Sums total = load_sums(rows)
     cdef int row
     for row in range(1, count):
-        few = few + load_sums(rows + row * step)
-    store_sums(totals, total + few)
+        total = total + load_sums(rows + row * step)
+    return total
+
+
+cdef inline void add_half_group(
+    const floating* rows, int count, Py_ssize_t step, double* totals, bint begins,
+    const char* coming, Py_ssize_t per_row, int which
+) noexcept nogil:
+    """Prefetches among the loads measured quicker than in a burst."""
+    cdef int i, at
+    for i in range(which * FEW // 2, min((which + 1) * FEW // 2, count)):
+        prefetch_near(coming + i * per_row)
+        if floating is double:
+            prefetch_near(coming + i * per_row + CACHE_LINE)
+    for i in range(GROUP // 2 // SUM_LANES):
+        at = which * GROUP // 2 + i * SUM_LANES
+        store_sums(totals + at, held(totals + at, begins) + sum_vectors(rows + at, count, step))
 
 
 cdef inline void add_wide(
     const floating* rows, int count, Py_ssize_t step, Py_ssize_t width, double* totals, bint begins
 ) noexcept nogil:
     """The last vector steps back to end with the row, so its totals are read first."""
-    cdef int i, vectors = GROUP // SUM_LANES
     cdef Py_ssize_t at = 0, last = width - SUM_LANES
     cdef Lookahead ahead = look_ahead(count, width, step, GROUP, sizeof(floating), NEAR_BYTES)
     cdef const char* coming = <const char*>rows + ahead.distance
     cdef Sums tail = held(totals + last, begins)
-    while True:
-        for i in range(FEW):  # prefetches among the loads measured quicker than in a burst
-            if i < count:
-                prefetch_near(coming + i * ahead.per_row)
-                if floating is double:
-                    prefetch_near(coming + i * ahead.per_row + CACHE_LINE)
-            for _ in range((i + 1) * vectors // FEW - i * vectors // FEW):
-                if at < last:
-                    add_vector(rows + at, count, step, held(totals + at, begins), totals + at)
-                at += SUM_LANES
-        if at >= width:
-            break
-        coming += GROUP * ahead.per_column
-    add_vector(rows + last, count, step, tail, totals + last)
+    cdef int row
+    while at + GROUP <= width:
+        add_half_group(rows + at, count, step, totals + at, begins, coming, ahead.per_row, 0)
+        add_half_group(rows + at, count, step, totals + at, begins, coming, ahead.per_row, 1)
+        at, coming = at + GROUP, coming + GROUP * ahead.per_column
+    if at == width:
+        return
+    for row in range(count):
+        prefetch_near(coming + row * ahead.per_row)
+    while at < last:
+        store_sums(totals + at, held(totals + at, begins) + sum_vectors(rows + at, count, step))
+        at += SUM_LANES
+    store_sums(totals + last, tail + sum_vectors(rows + last, count, step))
 
 
 cdef inline void add_rows(
@@ -157,7 +168,9 @@ cdef inline void add_rows(
     """
     cdef Py_ssize_t some, done = 0, step = job.row_step if space == NULL else width
     cdef const floating* few
-    if columns:
+    if columns != 1 and not usually(count < job.least_woven):
+        job.add_woven(job, <const char*>rows, count, totals)
+    elif columns:
         if not usually(space == NULL):
             rows = staged_rows(job, rows, count, width, space)
         if columns == 1:
@@ -166,7 +179,7 @@ cdef inline void add_rows(
             add_columns(rows, count, step, columns, totals)
     elif not count:
         memset(totals, 0, width * sizeof(double))
-    while not columns and done < count:
+    while not columns and done < count < job.least_woven:
         some, few = min(count - done, <Py_ssize_t>FEW), rows + done * job.row_step
         if not usually(space == NULL):
             few = staged_rows(job, few, some, width, space)

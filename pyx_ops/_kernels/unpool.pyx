@@ -10,7 +10,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT64, format_of, store_run
-from pyx_ops._kernels.lanes cimport half, prefetch_range, read_item, to_half, write_item
+from pyx_ops._kernels.lanes cimport half, prefetch, prefetch_range, read_item, to_half, write_item
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks, task_bytes
 from pyx_ops._kernels.unpool_job cimport (
     ADD,
@@ -57,19 +57,22 @@ OPERATIONS = {"place": PLACE, "add": ADD, "take": TAKE}
 cdef void tend_scratch(
     const Slab* slab, const int64_t* offsets, uint64_t low, Py_ssize_t count
 ) noexcept nogil:
-    cdef float* sums = <float*>slab.full
+    cdef Slab own = slab[0]  # a copy, which the stores below cannot alias
+    cdef float* sums = <float*>own.full
+    cdef bint takes = own.job.operation == TAKE
     cdef uint64_t cell
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, size = own.job.format.size
     for i in range(count):
         cell = read_item(offsets + i, False) - low
-        if cell >= slab.width:
+        if cell >= own.width:
             continue
-        if slab.job.operation == TAKE:
-            slab.unclaimed[cell] = -1
-        elif slab.phase == CLEAR:
+        if takes:
+            own.unclaimed[cell] = -1
+            prefetch(own.full + cell * size)
+        elif own.phase == CLEAR:
             sums[cell] = 0
         else:
-            write_item(slab.rounded + cell, to_half(sums[cell]))
+            write_item(own.rounded + cell, to_half(sums[cell]))
 
 
 cdef void visit(Slab* slab, Py_ssize_t position, Py_ssize_t count, Py_ssize_t base) noexcept nogil:
@@ -172,11 +175,13 @@ cdef void zero_and_walk(Slab* slab, Phase phase, Py_ssize_t first, Py_ssize_t co
     """A thick slab grows just ahead of the walk, so that its zeros are still in the cache."""
     cdef const Job* job = slab.job
     cdef const Split* split = &job.split
-    cdef Py_ssize_t size = job.format.size, row = job.full_plane // split.length
+    cdef Py_ssize_t size = job.format.size, row = split.row
     cdef Py_ssize_t zeroed = 0, width = slab.width, begin = slab.first, end = slab.stop
-    cdef Py_ssize_t rows = 0, stride = max(ZEROED_BYTES // (row * size), 1)
-    while job.grows and count == 1 and rows + stride + split.span < width // row:
-        rows += stride
+    cdef Py_ssize_t rows = 0
+    while job.grows and count == 1 and (width - zeroed) * size > ZEROED_BYTES:
+        rows += max(ZEROED_BYTES // (row * size), 1)
+        if rows + split.span >= width // row:
+            break
         slab.width = (rows + split.span) * row
         slab.stop = windows_before(split, slab.low // row + rows)
         memset(slab.full + zeroed * size, 0, (slab.width - zeroed) * size)
@@ -217,7 +222,7 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef Py_ssize_t planes = min(job.planes_per_task, job.planes - first_plane)
     cdef Py_ssize_t low = number % job.slabs * split.slab_length
     cdef Py_ssize_t high = min(low + split.slab_length, split.length)
-    cdef Py_ssize_t size = job.format.size, row = job.full_plane // split.length
+    cdef Py_ssize_t size = job.format.size, row = split.row
     cdef Py_ssize_t lead = min(split.span, split.length) * row * size + PREFETCH_BYTES
     cdef Slab slab
     slab.job, slab.handled, slab.unclaimed, slab.low = job, 0, <int8_t*>scratch, low * row
@@ -279,8 +284,8 @@ cdef class Unpool:
         length, size, _, stride, before, _, parts = windows
         crossing = -(-(slab_length + windows.span - 1) * parts // stride)
         job.split = Split(
-            dim, size, length, stride, parts, before, windows.span, slab_length,
-            dims[dim][0] // size, min(crossing, size) if slab_length < length else size
+            dim, size, length, stride, parts, before, windows.span, full_plane // length,
+            slab_length, dims[dim][0] // size, min(crossing, size) if slab_length < length else size
         )
         job.overlaps, job.grows = overlaps, trusts_windows and dim == 0
         job.planes, job.pooled_plane, job.full_plane = planes, pooled_plane, full_plane
@@ -333,7 +338,7 @@ cdef class Unpool:
         job.full = cnp.PyArray_BYTES(source if job.operation == TAKE else result)
         job.indices = cnp.PyArray_BYTES(indices)
         cdef Py_ssize_t scratch_bytes = 0
-        cdef Py_ssize_t slab_items = job.full_plane // job.split.length * job.split.slab_length
+        cdef Py_ssize_t slab_items = job.split.row * job.split.slab_length
         slab_items *= job.chunk_planes
         if job.operation == TAKE:
             scratch_bytes = slab_items

@@ -35,6 +35,7 @@ cdef struct Dim:  # of the walk over the pooled array
 cdef struct Split:  # the outermost pooled axis, which slabs divide
     int dim
     Py_ssize_t size, length, stride, parts, before, span
+    Py_ssize_t row  # the cells at one position
     Py_ssize_t slab_length
     Py_ssize_t steps  # of the dim for each window: more than one if it joins all the pooled axes
     Py_ssize_t most_windows  # that reach one slab

@@ -19,6 +19,7 @@ from pyx_ops._types import DType, Region, Shape
 MODES = tuple(name for name in FILTERS if " " not in name)  # the rest are variants
 PADDLE_AXES = {"NCDHW": (2, 3, 4), "NDHWC": (1, 2, 3)}
 MAX_FLOAT32_TAPS = 128  # a longer sum would lose accuracy
+MAX_CARDINAL = 4096  # outputs: each has its own weights, where a prefilter's all have the same
 
 Axes = dict[int, Resampling]
 
@@ -102,10 +103,10 @@ def work_type(*dtypes: DType) -> DType:
 
 
 def _with_prefilters(resized: Axes, work_dtype: DType) -> list[Axes]:
-    """Put a stage in front for each spline axis that grows, to find its coefficients."""
+    """Put a stage in front for each spline axis that grows or is long, to find its coefficients."""
     reach, stages, last = PREFILTER_REACH[work_dtype.itemsize], [], dict(resized)
     for axis, given in sorted(resized.items()):
-        if given.filter == "spline" and given.size <= given.length:
+        if given.filter == "spline" and given.size <= min(given.length, MAX_CARDINAL):
             last[axis] = replace(given, filter=f"cardinal {reach}")
         elif given.filter == "spline":
             slope, start, unit = given.grid

@@ -11,6 +11,8 @@ from pyx_ops._plans.resize_filters import FILTERS
 from pyx_ops._plans.resize_grids import Grid
 from pyx_ops._types import Array, DType
 
+MAX_CACHED_ROWS = 1 << 14  # a longer table would push out the kernel that is made from it
+
 
 class Table(NamedTuple):
     """Output j is the sum of weights[t] * input[taps[t]] for t from starts[j] to starts[j + 1].
@@ -64,7 +66,8 @@ class Resampling:
 
     def table(self, transposed: bool, dtype: DType, start: int, stop: int) -> Table:
         """Return some rows of the matrix from `length` to `size`, or of its transpose."""
-        return _table(
+        build = _cached_table if stop - start <= MAX_CACHED_ROWS else _table
+        return build(
             self.length, self.size, self.filter, *self.grid, transposed, dtype, start, stop
         )
 
@@ -129,7 +132,6 @@ def _starts(counts: Array) -> Array:
     return np.concatenate(([0], np.cumsum(counts)))
 
 
-@cached
 def _table(
     length: int,
     size: int,
@@ -159,3 +161,6 @@ def _table(
         first + np.nonzero(real)[0][by_row],
         weights[real][by_row],
     )
+
+
+_cached_table = cached(_table)

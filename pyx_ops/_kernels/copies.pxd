@@ -1,0 +1,46 @@
+# Copies of runs of bytes that are too short to be worth a call.
+
+from libc.string cimport memcpy
+
+from pyx_ops._kernels.lanes cimport prefetch
+from pyx_ops._kernels.parallel cimport CACHE_LINE
+
+
+cdef inline void copy_ends(
+    char* target, const char* source, size_t bytes, size_t end
+) noexcept nogil:
+    """Copy from `end` to twice `end` bytes."""
+    memcpy(target, source, end)
+    memcpy(target + bytes - end, source + bytes - end, end)
+
+
+cdef inline void copy_bytes(
+    char* target, const char* source, size_t bytes, Py_ssize_t ahead
+) noexcept nogil:
+    """`memcpy` takes long to start, and runs end before the hardware learns to fetch them."""
+    cdef size_t done
+    if ahead:
+        prefetch(source + ahead)
+    if bytes >= CACHE_LINE:
+        memcpy(target, source, CACHE_LINE)
+        done = CACHE_LINE - <size_t>target % CACHE_LINE
+        while done + CACHE_LINE < bytes:
+            if ahead:
+                prefetch(source + done + ahead)
+            memcpy(target + done, source + done, CACHE_LINE)
+            done += CACHE_LINE
+        if ahead:
+            prefetch(source + bytes + ahead)
+        memcpy(target + bytes - CACHE_LINE, source + bytes - CACHE_LINE, CACHE_LINE)
+    elif bytes >= 32:
+        copy_ends(target, source, bytes, 32)
+    elif bytes >= 16:
+        copy_ends(target, source, bytes, 16)
+    elif bytes >= 8:
+        copy_ends(target, source, bytes, 8)
+    elif bytes >= 4:
+        copy_ends(target, source, bytes, 4)
+    elif bytes >= 2:
+        copy_ends(target, source, bytes, 2)
+    else:
+        target[0] = source[0]
