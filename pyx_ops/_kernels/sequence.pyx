@@ -20,16 +20,15 @@ from pyx_ops._kernels.sequence_job cimport (
     PART,
     STRIP,
     SUM,
+    Adder,
     Job,
     Mode,
     Stretch,
     StretchFunction,
-    Weave,
 )
-from pyx_ops._kernels.sequence_reduce cimport join_parts, reduce_stretch
+from pyx_ops._kernels.sequence_reduce cimport add_any, join_parts, reduce_stretch
 from pyx_ops._kernels.sequence_route cimport route_stretch
 from pyx_ops._kernels.sequence_spread cimport repeat_stretch
-from pyx_ops._kernels.sequence_woven cimport add_woven
 
 cnp.import_array()
 
@@ -38,7 +37,7 @@ cdef enum:
     LEAST_WOVEN = 96
 
 cdef dict MODES = {"sum": SUM, "mean": MEAN, "max": MAX, "check": CHECK}
-cdef Weave[3] WEAVES = [<Weave>add_woven[half], <Weave>add_woven[float], <Weave>add_woven[double]]
+cdef Adder[3] ADDERS = [<Adder>add_any[half], <Adder>add_any[float], <Adder>add_any[double]]
 
 
 cdef Py_ssize_t load_block(const Job* job, Py_ssize_t block, int64_t* lengths) noexcept nogil:
@@ -195,7 +194,7 @@ cdef class Sequences:
         mode, width, row_step, fill = options
         cdef Job job = self.job_for(MODES[mode], source, width)
         job.fill, job.row_step = fill, row_step
-        job.add_woven, job.least_woven = WEAVES[<int>job.format.kind - <int>FLOAT16], 2 * PART
+        job.add_any, job.least_woven = ADDERS[<int>job.format.kind - <int>FLOAT16], 2 * PART
         if cnp.PyArray_SIZE(result) <= MAX_WOVEN * job.sequences:
             job.least_woven = LEAST_WOVEN
         if not self.has_long:

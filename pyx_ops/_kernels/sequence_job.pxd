@@ -42,7 +42,9 @@ cdef struct Stretch:  # some sequences, of which the first and last may be cut
 # It returns how many planes it did, or 0 for a bad index.
 ctypedef Py_ssize_t (*StretchFunction)(const Job* job, const Stretch* stretch) noexcept nogil
 
-ctypedef void (*Weave)(const Job*, const char* rows, Py_ssize_t, double* totals) noexcept nogil
+ctypedef void (*Adder)(
+    const Job* job, const char* rows, Py_ssize_t count, Py_ssize_t width, double* totals
+) noexcept nogil
 
 cdef struct Job:
     const char* lengths
@@ -51,7 +53,7 @@ cdef struct Job:
     int64_t* marks  # the row at which each block starts
     int64_t* has_long  # for each block
     StretchFunction function
-    Weave add_woven
+    Adder add_any
     Py_ssize_t least_woven  # rows
     Mode mode
     bint only_long

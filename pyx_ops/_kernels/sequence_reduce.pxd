@@ -5,28 +5,59 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, store_item, store_items
+from pyx_ops._kernels.copies cimport copy_bytes
 from pyx_ops._kernels.lanes cimport floating, half, read_as, read_item, usually, widen, write_item
 from pyx_ops._kernels.maxima cimport beats
 from pyx_ops._kernels.parallel cimport ceil_div
 from pyx_ops._kernels.sequence_job cimport FEW, GROUP, MAX, MEAN, PART, STRIP, Job, Stretch
 from pyx_ops._kernels.sequence_maxima cimport find_maxima
-from pyx_ops._kernels.sequence_staging cimport STAGED_ITEMS
-from pyx_ops._kernels.sequence_sums cimport add_rows, last_unstaged_row
+from pyx_ops._kernels.sequence_staging cimport STAGED_ITEMS, staged_rows
+from pyx_ops._kernels.sequence_sums cimport add_rows, columns_for, last_unstaged_row
+from pyx_ops._kernels.sequence_woven cimport add_woven
 
-cdef enum:
-    MAXIMA = -1  # in place of a number of columns to sum
+
+cdef inline void add_any(
+    const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, double* totals
+) noexcept nogil:
+    """Sum up to a part's rows, wherever they lie. Loops call it by pointer, and so stay small."""
+    cdef floating[STAGED_ITEMS] space
+    cdef Py_ssize_t done, some, step = job.row_step
+    cdef int columns = columns_for(job, width)
+    if count >= job.least_woven and columns != 1:
+        if width == 1:
+            add_woven(job, rows, count, 1, totals)
+        else:
+            add_woven(job, rows, count, width, totals)
+        return
+    cdef bint stages = count > last_unstaged_row(job, rows, columns)
+    cdef const floating* taken = rows
+    done, some = 0, FEW if stages and not columns else count
+    while True:
+        some = min(some, count - done)
+        if stages:
+            taken = staged_rows(job, rows + done * job.row_step, some, width, &space[0])
+            step = width
+        if columns == 1:
+            add_rows(taken, some, 1, 1, 1, False, True, totals)
+        elif columns == 4:
+            add_rows(taken, some, step, width, 4, False, True, totals)
+        elif columns:
+            add_rows(taken, some, step, width, GROUP, False, True, totals)
+        else:
+            add_rows(taken, some, step, width, 0, False, not done, totals)
+        done += some
+        if done == count:
+            return
 
 
 cdef inline void reduce_parts(
-    const Job* job, const Stretch* stretch, const floating* per_row, int columns, floating* space
+    const Job* job, const Stretch* stretch, const floating* per_row, floating* space
 ) noexcept nogil:
     """Of each long sequence, reduce the parts that start in this task's rows."""
     cdef double[STRIP + GROUP] totals
     cdef floating* maxima = <floating*>totals
     cdef Py_ssize_t i, k, first, count, end = stretch.row, width = stretch.width
-    cdef Py_ssize_t safe = last_unstaged_row(job, per_row, columns)
     cdef const floating* rows
-    cdef floating* staging
     cdef double* part
     for i in range(stretch.count if stretch.has_long else 0):
         first, end = end, end + stretch.lengths[i]
@@ -36,7 +67,7 @@ cdef inline void reduce_parts(
         while first + PART <= end and first < stretch.high:
             count = PART if first + 2 * PART <= end else end - first
             rows, part = per_row + first * job.row_step, stretch.parts + first // PART * job.width
-            if columns == MAXIMA:
+            if job.mode == MAX:
                 find_maxima(
                     job, rows, count, job.row_step, width, first, space, maxima,
                     <int64_t*>part + job.part_count
@@ -44,9 +75,8 @@ cdef inline void reduce_parts(
                 for k in range(width):
                     part[k] = widen(read_item(maxima + k, False))
             else:
-                staging = space if first + count > safe else <floating*>NULL
-                add_rows(job, rows, count, width, columns, False, staging, totals)
-                memcpy(part, totals, (1 if columns == 1 else width) * sizeof(double))
+                job.add_any(job, <const char*>rows, count, width, totals)
+                copy_bytes(<char*>part, <char*>totals, width * sizeof(double), 0)
             first += PART
 
 
@@ -76,33 +106,34 @@ cdef inline void maximise_rows(
 
 
 cdef inline void sum_rows(
-    const Job* job, const Stretch* stretch, const floating* per_row, int columns, floating* space
+    const Job* job, const Stretch* stretch, const floating* per_row, int columns
 ) noexcept nogil:
     """Totals wait to be stored together. A long sequence's is 0 until its parts are joined."""
     cdef double[STRIP + GROUP] waiting
     cdef double* totals
-    cdef Py_ssize_t i, k, length, stop, row = stretch.row, pitch = job.row_step, first = 0
+    cdef const floating* rows
+    cdef Py_ssize_t i, k, length, stop, row = stretch.row, first = 0
+    cdef Py_ssize_t pitch = 1 if columns == 1 else job.row_step
     cdef Py_ssize_t width = 1 if columns == 1 else stretch.width
     cdef Py_ssize_t batch = max(STRIP // 2 // job.width, 1)
     cdef Py_ssize_t safe = last_unstaged_row(job, per_row, columns)
-    cdef floating* staging
+    cdef Py_ssize_t least = 2 * PART if columns == 1 else job.least_woven
     cdef floating* target = <floating*>stretch.per_sequence + stretch.sequence * job.width
     cdef const int64_t* lengths = stretch.lengths
     cdef double fill = job.fill
     cdef bint divides = job.mode == MEAN, adjusts = divides or read_as[int64_t](&fill) != 0
     cdef bint mostly_few = stretch.end - row < (FEW - 1) * stretch.count
-    reduce_parts(job, stretch, per_row, columns, space)
     if row < stretch.low:  # the task in which a sequence starts stores it
         row, first = row + lengths[0], 1
     while first < stretch.count:
         totals, stop = waiting, min(first + batch, stretch.count)
         for i in range(first, stop):
             length = lengths[i]
-            if usually(length < 2 * PART):
-                staging = space if row + length > safe else <floating*>NULL
-                add_rows(
-                    job, per_row + row * pitch, length, width, columns, mostly_few, staging, totals
-                )
+            rows = per_row + row * pitch
+            if usually(length < least and row + length <= safe):
+                add_rows(rows, length, pitch, width, columns, mostly_few, True, totals)
+            elif length < 2 * PART:
+                job.add_any(job, <const char*>(per_row + row * job.row_step), length, width, totals)
             else:
                 memset(totals, 0, width * sizeof(double))
             if adjusts:  # in whole vectors and with no branch, if the rows are narrow
@@ -120,23 +151,22 @@ cdef inline void reduce_typed(
 ) noexcept nogil:
     cdef floating[STAGED_ITEMS] staged
     cdef floating* space = staged
-    if job.mode == MAX:
-        reduce_parts(job, stretch, rows, MAXIMA, space)
-        if job.row_step == 1:
-            maximise_rows(job, stretch, rows, 1, 1, space)
-        else:
-            maximise_rows(job, stretch, rows, job.row_step, stretch.width, space)
-    # A single column adds in another order, so it must be one in every layout.
-    elif job.width == 1 and job.planes == 1:
-        sum_rows(job, stretch, rows, 1, space)
-    elif stretch.width <= 4:
-        sum_rows(job, stretch, rows, 4, space)
-    elif stretch.width <= 8:
-        sum_rows(job, stretch, rows, 8, space)
-    elif stretch.width <= GROUP:
-        sum_rows(job, stretch, rows, GROUP, space)
+    cdef int columns = columns_for(job, stretch.width)
+    reduce_parts(job, stretch, rows, space)
+    if job.mode == MAX and job.row_step == 1:
+        maximise_rows(job, stretch, rows, 1, 1, space)
+    elif job.mode == MAX:
+        maximise_rows(job, stretch, rows, job.row_step, stretch.width, space)
+    elif columns == 1:
+        sum_rows(job, stretch, rows, 1)
+    elif columns == 4:
+        sum_rows(job, stretch, rows, 4)
+    elif columns == 8:
+        sum_rows(job, stretch, rows, 8)
+    elif columns:
+        sum_rows(job, stretch, rows, GROUP)
     else:
-        sum_rows(job, stretch, rows, 0, space)
+        sum_rows(job, stretch, rows, 0)
 
 
 cdef inline Py_ssize_t reduce_stretch(const Job* job, const Stretch* stretch) noexcept nogil:

@@ -4,9 +4,9 @@ from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from pyx_ops._kernels.convert cimport INT64, load_run
-from pyx_ops._kernels.lanes cimport prefetch_near, read_item, usually, write_item
+from pyx_ops._kernels.lanes cimport prefetch_range, read_item, usually, write_item
 from pyx_ops._kernels.sequence_job cimport CHECK, STRIP, Job, Stretch, word
-from pyx_ops._kernels.streams cimport NEAR_BYTES
+from pyx_ops._kernels.streams cimport FAR_BYTES
 
 
 cdef inline bint route_rows(
@@ -20,7 +20,8 @@ cdef inline bint route_rows(
     for i in range(count):
         length = lengths[i]
         if width > 1:
-            prefetch_near(<const char*>indices + NEAR_BYTES)
+            prefetch_range(<const char*>indices + FAR_BYTES, width * sizeof(int64_t))
+            prefetch_range(<const char*>source + FAR_BYTES, width * sizeof(word))
         for k in range(width):
             index = read_item(indices + k, False)
             if not usually(index - start < length):

@@ -9,11 +9,6 @@ cdef enum:
     STAGED_ITEMS = (2 * PART + FEW + 1) * GROUP  # the narrow rows of a part, or a few wide ones
 
 
-cdef inline Py_ssize_t last_safe_row(const Job* job, const floating* rows) noexcept nogil:
-    """Vectors read a little further than narrow rows, which must end here at the latest."""
-    return (<const floating*>job.per_row_end - rows - GROUP) // job.row_step - FEW
-
-
 cdef inline floating* staged_rows(
     const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, floating* space
 ) noexcept nogil:

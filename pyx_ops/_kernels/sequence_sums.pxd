@@ -14,11 +14,9 @@ from pyx_ops._kernels.lanes cimport (
     prefetch_near,
     splat,
     store,
-    usually,
 )
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div
 from pyx_ops._kernels.sequence_job cimport FEW, GROUP, Job
-from pyx_ops._kernels.sequence_staging cimport last_safe_row, staged_rows
 from pyx_ops._kernels.streams cimport FAR_BYTES, NEAR_BYTES, Lookahead, look_ahead
 
 cdef extern from "sums.h" nogil:
@@ -157,46 +155,46 @@ cdef inline void add_wide(
 
 
 cdef inline void add_rows(
-    const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, int columns,
-    bint mostly_few, floating* space, double* totals
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, int columns,
+    bint mostly_few, bint begins, double* totals
 ) noexcept nogil:
     """`columns` is the width rounded up to whole vectors, or 0 if it is large.
 
     Each FEW rows add up before they join the total, so that they need not wait for it. A single
-    column has an order of its own. `totals` must have a GROUP to spare. Unless `space` is NULL,
-    the rows are staged there.
+    column has an order of its own. `totals` must have a GROUP to spare, and only wide rows can
+    continue them.
     """
-    cdef Py_ssize_t some, done = 0, step = job.row_step if space == NULL else width
-    cdef const floating* few
-    if columns != 1 and not usually(count < job.least_woven):
-        job.add_woven(job, <const char*>rows, count, totals)
-    elif columns:
-        if not usually(space == NULL):
-            rows = staged_rows(job, rows, count, width, space)
-        if columns == 1:
-            totals[0] = sum_column(rows, count, mostly_few)
-        else:
-            add_columns(rows, count, step, columns, totals)
-    elif not count:
+    if columns == 1:
+        totals[0] = sum_column(rows, count, mostly_few)
+        return
+    if columns:
+        add_columns(rows, count, step, columns, totals)
+        return
+    while count >= FEW:
+        add_wide(rows, FEW, step, width, totals, begins)
+        rows, count, begins = rows + FEW * step, count - FEW, False
+    if count == 3:
+        add_wide(rows, 3, step, width, totals, begins)
+    elif count == 2:
+        add_wide(rows, 2, step, width, totals, begins)
+    elif count == 1:
+        add_wide(rows, 1, step, width, totals, begins)
+    elif begins:
         memset(totals, 0, width * sizeof(double))
-    while not columns and done < count < job.least_woven:
-        some, few = min(count - done, <Py_ssize_t>FEW), rows + done * job.row_step
-        if not usually(space == NULL):
-            few = staged_rows(job, few, some, width, space)
-        if some == FEW:
-            add_wide(few, FEW, step, width, totals, not done)
-        elif some == 3:
-            add_wide(few, 3, step, width, totals, not done)
-        elif some == 2:
-            add_wide(few, 2, step, width, totals, not done)
-        else:
-            add_wide(few, 1, step, width, totals, not done)
-        done += FEW
+
+
+cdef inline int columns_for(const Job* job, Py_ssize_t width) noexcept nogil:
+    if job.width == 1 and job.planes == 1:  # it adds in another order, so only in every layout
+        return 1
+    return 4 if width <= 4 else 8 if width <= 8 else GROUP if width <= GROUP else 0
 
 
 cdef inline Py_ssize_t last_unstaged_row(
     const Job* job, const floating* rows, int columns
 ) noexcept nogil:
+    """Vectors read a little further than narrow rows, which must end here at the latest."""
     if job.format.swapped or (columns == 1 and job.row_step > 1):
         return -1
-    return last_safe_row(job, rows) if columns else job.rows
+    if not columns:
+        return job.rows
+    return (<const floating*>job.per_row_end - rows - GROUP) // job.row_step - FEW

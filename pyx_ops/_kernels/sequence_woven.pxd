@@ -1,4 +1,4 @@
-# The sum of many narrow rows. Taken WEAVE at a time as one wide row, they fill vectors in any layout.
+# The sum of many narrow rows. Taken WEAVE at a time, they fill vectors in any layout.
 
 from pyx_ops._kernels.lanes cimport floating, prefetch, read_item, widen
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div
@@ -38,7 +38,7 @@ cdef inline void add_strands(
         at += SUM_LANES
 
 
-cdef inline void weave(
+cdef inline void add_woven(
     const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, double* totals
 ) noexcept nogil:
     cdef double[WEAVE * MAX_WOVEN] strands
@@ -59,12 +59,3 @@ cdef inline void weave(
         totals[k] = ((column[0] + column[4 * width]) + (column[width] + column[5 * width])) + (
             (column[2 * width] + column[6 * width]) + (column[3 * width] + column[7 * width])
         )
-
-
-cdef inline void add_woven(
-    const Job* job, const floating* rows, Py_ssize_t count, double* totals
-) noexcept nogil:
-    if job.width == 1:
-        weave(job, rows, count, 1, totals)
-    else:
-        weave(job, rows, count, job.width, totals)
