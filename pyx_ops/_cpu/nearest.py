@@ -1,6 +1,7 @@
 """Nearest-neighbour resizing on the CPU."""
 
 from fractions import Fraction
+from math import prod
 
 import numpy as np
 
@@ -18,6 +19,7 @@ SHORT_ROW_BYTES = 128  # a shorter row is folded into the dim outside it
 MIN_SHUFFLED = 24  # items of a row that is quicker to shuffle alone than to fold and pick
 LONG_AXIS = 2048
 MAX_FOLDED = 1 << 14
+GROUP = 128  # rows that are folded, of too many to fold them all
 MAX_SHUFFLED_BYTES = 1 << 16  # of a row
 SHUFFLE = np.dtype([("base", np.intp), ("selector", np.uint8, 16)])
 
@@ -38,26 +40,27 @@ def _period(plan: ResizePlan, axis: int) -> tuple[int, int]:
     if size <= LONG_AXIS or slope <= 0 or clamped or size % rows:
         return size, 0
     periods = max(n for n in range(1, LONG_AXIS // rows + 2) if size // rows % n == 0)
-    return periods * rows, periods * shift
+    too_short = periods * rows < SHORT_ROW_BYTES and size <= SEGMENT_TAPS
+    return (size, 0) if too_short else (periods * rows, periods * shift)
 
 
-def _shuffles(row: Described, size: int) -> Array | None:
-    """Take each block of a row from twice as much of its source, if they all lie so close."""
+def _shuffles(row: Described, size: int) -> tuple[Array, int] | None:
+    """Take each block of a row from some bytes of its source, if they all lie so close."""
     count, _, offsets = row
-    unit, units = (1, 16) if size % 4 else (4, 8)
-    block = unit * units
-    if offsets is None or size >= 16 or not block <= count * size <= MAX_SHUFFLED_BYTES:
+    unit, units, reaches = (1, 16, [32]) if size % 4 else (4, 8, [64, 128])
+    if offsets is None or size >= 16 or not unit * units <= count * size <= MAX_SHUFFLED_BYTES:
         return None
     sources = np.add.outer(offsets, np.arange(0, size, unit)).ravel()
     starts = np.minimum(np.arange(0, len(sources), units), len(sources) - units)
     blocks = sources[np.add.outer(starts, np.arange(units))]
-    bases = np.minimum(blocks.min(axis=1), sources.max() + unit - 2 * block)
-    places, misaligned = np.divmod(blocks - bases[:, None], unit)
-    if bases.min() < sources.min() or places.max() >= 2 * units or misaligned.any():
-        return None
-    shuffles = np.zeros(len(bases), SHUFFLE)
-    shuffles["base"], shuffles["selector"][:, :units] = bases, places
-    return shuffles
+    for reach in reaches:
+        bases = np.minimum(blocks.min(axis=1), sources.max() + unit - reach)
+        places, misaligned = np.divmod(blocks - bases[:, None], unit)
+        if bases.min() >= sources.min() and places.max() < reach // unit and not misaligned.any():
+            shuffles = np.zeros(len(bases), SHUFFLE)
+            shuffles["base"], shuffles["selector"][:, :units] = bases, places
+            return shuffles, reach
+    return None
 
 
 @cached
@@ -79,17 +82,20 @@ def prepare(plan: ResizePlan, strides: Shape, order: Shape) -> "_kernels.nearest
         rows, shift = _period(plan, axis) if axis >= 0 else (count, 0)
         described += [(count // rows, shift * step, None)] * (rows < count)
         described.append((rows, step, plan.table(axis, 0, rows).taps * step if axis >= 0 else None))
-    shuffles = _shuffles(described[-1], size)
+    items, shuffles = prod(count for count, _, _ in described), _shuffles(described[-1], size)
     while len(described) > 1 and described[-1][0] * size < SHORT_ROW_BYTES:
-        if described[-2][0] * described[-1][0] > MAX_FOLDED:
-            break
+        count, step, offsets = described[-2]
+        if count * described[-1][0] > MAX_FOLDED:
+            if len(described) > 2 or offsets is not None:
+                break
+            described[:1] = [(-(-count // GROUP), GROUP * step, None), (GROUP, step, None)]
         outer, row = map(_offsets, described[-2:])
         folded = len(outer) * len(row), 0, np.add.outer(outer, row).ravel()
         folded_shuffles = _shuffles(folded, size)
         if shuffles is not None and folded_shuffles is None and len(row) >= MIN_SHUFFLED:
             break
         described[-2:], shuffles = [folded], folded_shuffles
-    return _kernels.nearest.Nearest(described, size, shuffles)
+    return _kernels.nearest.Nearest(described, items, size, shuffles)
 
 
 @cached

@@ -36,6 +36,7 @@ cdef extern from "lanes.h" nogil:
     void widen_to_floats[T](const T* source, float* target)
     void floats_to_halves(const float* source, half* target)
     bint store_rounded[T](T* target, const float* source)
+    bint store_rounded_doubles[T](T* target, const double* source)
 
 cdef enum:
     BLOCK = 8  # items that a compiler converts as vectors
@@ -195,6 +196,11 @@ cdef inline void store_items(const real* source, Py_ssize_t count, item* target)
         if count >= 32 and store_rounded(target + count - 32, source + count - 32):
             for i in range((count - 1) // 32):
                 store_rounded(target + 32 * i, source + 32 * i)
+            return
+    elif real is double and (item is int32_t or item is int64_t):
+        if count >= 4 and store_rounded_doubles(target + count - 4, source + count - 4):
+            for i in range((count - 1) // 4):
+                store_rounded_doubles(target + 4 * i, source + 4 * i)
             return
     for i in range(done, count):
         store_item(target + i, source[i])

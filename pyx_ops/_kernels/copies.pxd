@@ -44,3 +44,37 @@ cdef inline void copy_bytes(
         copy_ends(target, source, bytes, 2)
     else:
         target[0] = source[0]
+
+
+cdef inline void copy_each(
+    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, size_t size, size_t end
+) noexcept nogil:
+    for _ in range(count):
+        if size == end:
+            memcpy(target, source, end)
+        else:
+            copy_ends(target, source, size, end)
+        target, source = target + size, source + step
+
+
+cdef inline void copy_spaced(
+    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, size_t size,
+    Py_ssize_t ahead
+) noexcept nogil:
+    """Put `count` pieces that lie `step` apart side by side."""
+    if step == <Py_ssize_t>size:
+        copy_bytes(target, source, count * size, ahead)
+    elif size == 4:
+        copy_each(target, source, step, count, 4, 4)
+    elif size == 8:
+        copy_each(target, source, step, count, 8, 8)
+    elif size == 2:
+        copy_each(target, source, step, count, 2, 2)
+    elif size == 1:
+        copy_each(target, source, step, count, 1, 1)
+    elif 8 < size <= 16:
+        copy_each(target, source, step, count, size, 8)
+    else:
+        for _ in range(count):
+            copy_bytes(target, source, size, ahead)
+            target, source = target + size, source + step

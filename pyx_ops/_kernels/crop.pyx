@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
-from pyx_ops._kernels.copies cimport copy_bytes, copy_ends
+from pyx_ops._kernels.copies cimport copy_bytes, copy_ends, copy_spaced
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_ITEM_BYTES, prefetch
 from pyx_ops._kernels.parallel cimport ceil_div, run_brief_tasks, task_bytes
 
@@ -39,32 +39,6 @@ cdef struct Job:
     bint fills_bytes  # every byte of `fill` is the same
 
 
-cdef inline void copy_items(
-    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, Py_ssize_t size
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        memcpy(target + i * size, source + i * step, size)
-
-
-cdef inline void copy_run(
-    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, Py_ssize_t size,
-    Py_ssize_t ahead
-) noexcept nogil:
-    if step == size:
-        copy_bytes(target, source, count * size, ahead)
-    elif size == 4:
-        copy_items(target, source, step, count, 4)
-    elif size == 8:
-        copy_items(target, source, step, count, 8)
-    elif size == 2:
-        copy_items(target, source, step, count, 2)
-    elif size == 1:
-        copy_items(target, source, step, count, 1)
-    else:
-        copy_items(target, source, step, count, size)
-
-
 cdef inline void fill_between(const Job* job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t size = job.item_size
     if start >= stop:
@@ -74,7 +48,7 @@ cdef inline void fill_between(const Job* job, Py_ssize_t start, Py_ssize_t stop)
     elif job.fills_bytes:
         memset(job.result + start * size, job.fill[0], (stop - start) * size)
     else:
-        copy_run(job.result + start * size, job.fill, 0, stop - start, size, 0)
+        copy_spaced(job.result + start * size, job.fill, 0, stop - start, size, 0)
 
 
 cdef inline void copy_runs(
@@ -135,6 +109,7 @@ cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef Py_ssize_t plane_items = outer.size * inner.size, rest = done // plane_items
     cdef Py_ssize_t plane = rest * plane_items
     cdef Py_ssize_t ahead = PREFETCH_BYTES, run_bytes = (inner.high - inner.low) * size
+    cdef bint whole_rows = not job.has_gaps and inner.step == size
     if job.items * size <= CACHED_BYTES:
         ahead = 0
     elif outer.size > 1 and 0 < run_bytes <= LONG_RUN_BYTES:
@@ -152,12 +127,15 @@ cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) n
         at, source = plane + first * inner.size, job.source + offset + first * outer.step
         if job.runs != NULL:
             copy_blocks(job, job.result + at * size, source, rows, outer.step)
+        elif whole_rows and done == at and at + rows * inner.size <= end:
+            copy_spaced(job.result + at * size, source, outer.step, rows, run_bytes, ahead)
+            done += rows * inner.size
         else:
             for _ in range(rows):
                 start, stop = max(at + inner.low, done), min(at + inner.high, end)
                 if start < stop:
                     fill_between(job, done, start)
-                    copy_run(
+                    copy_spaced(
                         job.result + start * size, source + (start - at) * inner.step, inner.step,
                         stop - start, size, ahead
                     )
@@ -202,6 +180,8 @@ cdef class Crop:
         fill *= FILL_BYTES // job.item_size
         memcpy(job.fill, <const char*>fill, len(fill))
         self.list_runs()
+        if 0 < self.dims[job.ndim - 1].size <= job.task_items:
+            job.task_items -= job.task_items % self.dims[job.ndim - 1].size
 
     cdef void list_runs(self) noexcept:
         """Fold short runs into a block, for as many dims as it can list."""
@@ -232,7 +212,7 @@ cdef class Crop:
             outside, block = outside - 1, block * dim.size
         block //= job.item_size
         self.dims[outside] = Dim(block, 0, block, job.item_size)
-        job.ndim, job.runs, job.task_items = outside + 1, self.runs, job.task_items // block * block
+        job.ndim, job.runs = outside + 1, self.runs
 
     def run(self, cnp.ndarray source, cnp.ndarray result):
         cdef Job job = self.job

@@ -229,6 +229,26 @@ template <class T> INLINE bool store_rounded(T* to, const float* from) {
 #endif
 }
 
+// The same for a vector of doubles.
+template <class T> INLINE bool store_rounded_doubles(T* to, const double* from) {
+#if defined(__AVX2__)
+    __m256d value = _mm256_loadu_pd(from);
+    value = _mm256_and_pd(value, __m256d(value == value));
+    if constexpr (std::is_same_v<T, int32_t>) {
+        value = _mm256_min_pd(value, _mm256_set1_pd(highest(to)));
+        _mm_storeu_si128((__m128i*)to, _mm256_cvtpd_epi32(value));
+        return true;
+    }
+#endif
+#if defined(__AVX512F__)
+    if constexpr (std::is_same_v<T, int64_t>) {  // too large converts to the lowest, so flip that
+        _mm256_storeu_si256((__m256i*)to, _mm256_cvtpd_epi64(value) ^ __m256i(value >= 0x1p63));
+        return true;
+    }
+#endif
+    return false;
+}
+
 // Lane k is from[offsets[k]].
 template <class T> INLINE Lanes<T> gather(const T* from, const int32_t* offsets, bool swapped) {
 #if defined(__AVX2__)
@@ -300,11 +320,12 @@ INLINE void shuffle_bytes(char* to, const char* from, const uint8_t* selector) {
 #endif
 }
 
-// The same for eight of sixteen 4-byte words.
-INLINE void shuffle_words(char* to, const char* from, const uint8_t* selector) {
+// The same for eight 4-byte words, of two or four times as many.
+INLINE void shuffle_words(char* to, const char* from, const uint8_t* selector, int times) {
     int32_t words[LANES<float>];
     store(words, Lanes<int32_t>{load(selector).v});
-    store((float*)to, pick_of_two((const float*)from, words));
+    auto items = (const float*)from;
+    store((float*)to, times == 2 ? pick_of_two(items, words) : pick_of_four(items, words));
 }
 
 // A gather from within `pick_reach` items of `from`, as one permute where there is one.

@@ -36,7 +36,7 @@ cdef extern from "lanes.h" nogil:
 
     const bint SHUFFLES_BYTES
     void shuffle_bytes(char* target, const char* source, const uint8_t* selector)
-    void shuffle_words(char* target, const char* source, const uint8_t* selector)
+    void shuffle_words(char* target, const char* source, const uint8_t* selector, int times)
 
     cppclass Marks[T]:
         Marks[T] operator+(Marks[T])

@@ -16,7 +16,7 @@ cdef struct Dim:
     Py_ssize_t step  # in the source, in bytes
     const Py_ssize_t* offsets  # if not NULL, in place of j * step
 
-cdef struct Shuffle:  # for sixteen bytes of a row, or eight words if its items are whole words
+cdef struct Shuffle:  # for sixteen bytes of a row, or eight words
     Py_ssize_t base
     uint8_t selector[16]
 
@@ -25,6 +25,7 @@ cdef struct Job:
     int ndim
     Py_ssize_t item_size, items, task_items
     const Shuffle* shuffles  # if not NULL, for a whole row; the last steps back to end with it
+    int reach  # the bytes that each reads: 32 to move bytes, and 64 or 128 to move words
     const char* source
     char* result
 
@@ -72,16 +73,18 @@ cdef void pick_row(
 
 
 cdef inline void shuffle_row(
-    char* target, const char* row, const Shuffle* shuffle, Py_ssize_t row_bytes, bint by_words
+    char* target, const char* row, const Shuffle* shuffle, Py_ssize_t row_bytes, int reach
 ) noexcept nogil:
-    cdef Py_ssize_t size = 32 if by_words else 16
+    cdef Py_ssize_t size = 16 if reach == 32 else 32
     cdef char* last = target + row_bytes - size
     while True:
         prefetch(row + shuffle.base + NEAR_BYTES)
-        if by_words:
-            shuffle_words(target, row + shuffle.base, shuffle.selector)
-        else:
+        if reach == 128:
+            prefetch(row + shuffle.base + NEAR_BYTES + 64)
+        if reach == 32:
             shuffle_bytes(target, row + shuffle.base, shuffle.selector)
+        else:
+            shuffle_words(target, row + shuffle.base, shuffle.selector, reach // 32)
         if target == last:
             return
         target, shuffle = min(target + size, last), shuffle + 1
@@ -106,11 +109,13 @@ cdef Py_ssize_t nearest_task(const void* given, Py_ssize_t number, char* scratch
         target = job.result + row * job.item_size
         if source == previous:
             memcpy(target, target - row_bytes, stop * job.item_size)
-        elif job.shuffles != NULL:
-            if job.item_size % 4:
-                shuffle_row(target, source, job.shuffles, row_bytes, False)
+        elif job.shuffles != NULL and stop == inner.size:
+            if job.reach == 32:
+                shuffle_row(target, source, job.shuffles, row_bytes, 32)
+            elif job.reach == 64:
+                shuffle_row(target, source, job.shuffles, row_bytes, 64)
             else:
-                shuffle_row(target, source, job.shuffles, row_bytes, True)
+                shuffle_row(target, source, job.shuffles, row_bytes, 128)
             previous = source
         else:
             pick_row(target, source, inner, start, stop, job.item_size)
@@ -127,20 +132,24 @@ cdef Py_ssize_t nearest_task(const void* given, Py_ssize_t number, char* scratch
 
 
 cdef class Nearest:
-    """A resize prepared for one layout. `dims` are (size, step, offsets or None)."""
+    """A resize prepared for one layout. `dims` are (size, step, offsets or None).
+
+    `items` may end within the last row, where short rows were folded into longer ones.
+    """
 
     cdef Job job
     cdef Dim dims[MAX_DIMS]
     cdef object held
     cdef readonly Py_ssize_t nbytes
 
-    def __init__(self, dims, Py_ssize_t item_size, cnp.ndarray shuffles):
+    def __init__(self, dims, Py_ssize_t items, Py_ssize_t item_size, shuffling):
         cdef Job* job = &self.job
+        cdef cnp.ndarray shuffles
+        shuffles, job.reach = shuffling or (None, 0)
         self.held = dims, shuffles
-        job.dims, job.ndim, job.items, job.item_size = self.dims, len(dims), 1, item_size
+        job.dims, job.ndim, job.items, job.item_size = self.dims, len(dims), items, item_size
         for number, (size, step, offsets) in enumerate(dims):
             self.dims[number] = Dim(size, step, NULL)
-            job.items *= size
             if offsets is not None:
                 self.dims[number].offsets = <Py_ssize_t*>cnp.PyArray_DATA(<cnp.ndarray?>offsets)
                 self.nbytes += offsets.nbytes

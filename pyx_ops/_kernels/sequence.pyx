@@ -34,6 +34,7 @@ cnp.import_array()
 
 cdef enum:
     TASK_BLOCKS = 64
+    PLANE_STEPS = 2048
     LEAST_WOVEN = 96
 
 cdef dict MODES = {"sum": SUM, "mean": MEAN, "max": MAX, "check": CHECK}
@@ -172,8 +173,13 @@ cdef class Sequences:
         cdef Py_ssize_t step_bytes = max(min(job.width, <Py_ssize_t>STRIP) * job.format.size, 4)
         job.task_steps = task_bytes(cnp.PyArray_NBYTES(per_row)) // step_bytes
         job.task_steps *= PART // 8 if job.only_long else 1  # a part is then one item's work
+        # A task takes the same stretch of several planes, which share the work on the lengths.
+        job.planes_per_task = min(max(job.task_steps // PLANE_STEPS, 1), job.planes)
+        if job.task_steps < self.rows + job.sequences:
+            job.task_steps //= job.planes_per_task
+        else:
+            job.planes_per_task = job.task_steps // (self.rows + job.sequences)
         job.stretches = ceil_div(self.rows + job.sequences, job.task_steps)
-        job.planes_per_task = max(job.task_steps // (self.rows + job.sequences), 1)
         cdef Py_ssize_t groups = ceil_div(job.planes, job.planes_per_task)
         return not run_brief_tasks(path_task, job, groups * job.strips * job.stretches)
 

@@ -117,9 +117,11 @@ cdef inline void find_maxima(
     """Write each column's maximum, and unless `winners` is NULL its row, counted from `base`."""
     cdef Py_ssize_t k, row, best = -1
     cdef bint swapped = job.format.swapped, narrow = width < lane_count(rows)
+    cdef bint at_end = <const char*>(rows + count * step + GROUP) > job.per_row_end
     cdef floating[MAX_LANES] spare_values
     cdef int64_t[MAX_LANES] spare_winners
-    if narrow and (swapped or <const char*>(rows + count * step + GROUP) > job.per_row_end):
+    cdef bint sparse = width == 1 < step and count > GROUP
+    if narrow and (swapped or sparse or at_end):
         rows, step, swapped = staged_rows(job, rows, count, width, space), width, False
         memset(space + count * width, 0, GROUP * sizeof(floating))
     if not swapped:

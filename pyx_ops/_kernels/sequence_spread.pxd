@@ -34,14 +34,14 @@ cdef struct Rows:  # to repeat
 
 cdef inline void splat_rows(char* target, Py_ssize_t bytes, word value) noexcept nogil:
     """Fill at least `bytes`, and at least one whole splat."""
-    cdef char* end = target + bytes
+    cdef Py_ssize_t done = SPLAT_BYTES
     cdef size_t i
-    while True:
+    for i in range(SPLAT_BYTES // sizeof(word)):
+        write_item(<word*>target + i, value)
+    while not usually(done >= bytes):
         for i in range(SPLAT_BYTES // sizeof(word)):
-            write_item(<word*>target + i, value)
-        target += SPLAT_BYTES
-        if target >= end:
-            return
+            write_item(<word*>(target + done) + i, value)
+        done += SPLAT_BYTES
 
 
 cdef inline void repeat_pattern(

@@ -6,11 +6,11 @@ cell meet it in the order of the walk. An item that no slab takes shows in the c
 """
 
 cimport numpy as cnp
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
+from libc.stdint cimport int8_t, int64_t
 from libc.string cimport memset
 
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT64, format_of, store_run
-from pyx_ops._kernels.lanes cimport half, prefetch, prefetch_range, read_item, to_half, write_item
+from pyx_ops._kernels.lanes cimport half, prefetch_range
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks, task_bytes
 from pyx_ops._kernels.unpool_job cimport (
     ADD,
@@ -33,12 +33,12 @@ from pyx_ops._kernels.unpool_job cimport (
     locate,
 )
 from pyx_ops._kernels.unpool_moves cimport (
-    Bytes16,
     Bytes32,
+    Moves,
     add_items,
-    add_lone_halves,
-    move_items,
-    take_items,
+    inside_only,
+    move_sized,
+    tend_scratch,
 )
 
 cnp.import_array()
@@ -54,76 +54,45 @@ cdef enum:
 OPERATIONS = {"place": PLACE, "add": ADD, "take": TAKE}
 
 
-cdef void tend_scratch(
-    const Slab* slab, const int64_t* offsets, uint64_t low, Py_ssize_t count
-) noexcept nogil:
-    cdef Slab own = slab[0]  # a copy, which the stores below cannot alias
-    cdef float* sums = <float*>own.full
-    cdef bint takes = own.job.operation == TAKE
-    cdef uint64_t cell
-    cdef Py_ssize_t i, size = own.job.format.size
-    for i in range(count):
-        cell = read_item(offsets + i, False) - low
-        if cell >= own.width:
-            continue
-        if takes:
-            own.unclaimed[cell] = -1
-            prefetch(own.full + cell * size)
-        elif own.phase == CLEAR:
-            sums[cell] = 0
-        else:
-            write_item(own.rounded + cell, to_half(sums[cell]))
-
-
 cdef void visit(Slab* slab, Py_ssize_t position, Py_ssize_t count, Py_ssize_t base) noexcept nogil:
     cdef const Job* job = slab.job
-    cdef int64_t[CHUNK] space
-    cdef int64_t[CHUNK] adjacent_indices
+    cdef int64_t[CHUNK] space, adjacent_indices
+    cdef Py_ssize_t[CHUNK] places
     cdef Bytes32[CHUNK] adjacent
-    cdef Py_ssize_t i, skipped = 0, size = job.format.size, index_size = job.index_format.size
+    cdef Py_ssize_t size = job.format.size, index_size = job.index_format.size
     cdef const char* indices = job.indices + position * index_size
     cdef const int64_t* offsets = locate(
         slab, collected(job, indices, count, index_size, <char*>adjacent_indices), count, space
     )
     cdef char* pooled = job.pooled + position * size
-    cdef uint64_t low = slab.low - base
-    cdef Py_ssize_t ahead = -2 * CHUNK if job.operation == TAKE else 2 * CHUNK
+    cdef Py_ssize_t moved, ahead = -2 * CHUNK if job.operation == TAKE else 2 * CHUNK
+    cdef Moves moves = Moves(offsets, slab.low - base, NULL, count)
     if not job.spaced:
         prefetch_range(indices + ahead * index_size, count * index_size)
         prefetch_range(pooled + ahead * size, count * size)
+    elif job.operation == TAKE:
+        moves.places = &job.chunk.places[0]
     if offsets == NULL:
         return
+    if slab.at_edge or job.operation == CHECK:
+        moves = inside_only(moves, slab.width, space, places)
     if slab.phase in (CLEAR, ROUND):
-        tend_scratch(slab, offsets, low, count)
+        tend_scratch(slab, moves)
         return
     if job.operation in (PLACE, ADD):
         pooled = <char*>collected(job, pooled, count, size, <char*>adjacent)
     if job.operation == CHECK:
-        for i in range(count):
-            skipped += read_item(offsets + i, False) - low >= slab.width
-    elif slab.phase == LONE:
-        skipped = add_lone_halves(slab, offsets, low, pooled, count)
-    elif job.operation == ADD and job.format.kind == FLOAT64:
-        skipped = add_items(slab, offsets, low, <double*>pooled, count)
-    elif job.operation == ADD:
-        skipped = add_items(slab, offsets, low, <float*>pooled, count)
-    elif job.operation == TAKE and job.spaced:
-        skipped = take_items(slab, offsets, low, pooled, job.chunk.places, count)
+        moved = moves.count
     elif job.operation == TAKE:
-        skipped = take_items(slab, offsets, low, pooled, NULL, count)
-    elif size == 4:
-        skipped = move_items(PLACE, slab, offsets, low, <int32_t*>pooled, NULL, count)
-    elif size == 8:
-        skipped = move_items(PLACE, slab, offsets, low, <int64_t*>pooled, NULL, count)
-    elif size == 2:
-        skipped = move_items(PLACE, slab, offsets, low, <int16_t*>pooled, NULL, count)
-    elif size == 1:
-        skipped = move_items(PLACE, slab, offsets, low, <int8_t*>pooled, NULL, count)
-    elif size == 16:
-        skipped = move_items(PLACE, slab, offsets, low, <Bytes16*>pooled, NULL, count)
-    elif size == 32:
-        skipped = move_items(PLACE, slab, offsets, low, <Bytes32*>pooled, NULL, count)
-    slab.handled += count - skipped
+        moved = move_sized(TAKE, slab, moves, pooled)
+        slab.coming -= count * slab.pace
+    elif job.operation == PLACE:
+        moved = move_sized(PLACE, slab, moves, pooled)
+    elif job.format.kind == FLOAT64:
+        moved = add_items(slab, moves, <double*>pooled, count)
+    else:
+        moved = add_items(slab, moves, <float*>pooled, count)
+    slab.handled, slab.at_edge = slab.handled + moved, 5 * moved < 4 * count
 
 
 cdef void walk(Slab* slab, int number, Py_ssize_t position, Py_ssize_t base) noexcept nogil:
@@ -226,6 +195,7 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef Py_ssize_t lead = min(split.span, split.length) * row * size + PREFETCH_BYTES
     cdef Slab slab
     slab.job, slab.handled, slab.unclaimed, slab.low = job, 0, <int8_t*>scratch, low * row
+    slab.at_edge = False
     slab.starts = [-job.axes[0].before, -job.axes[1].before, -job.axes[2].before]
     slab.first = windows_before(split, low - split.span + 1) if low else 0
     slab.stop = windows_before(split, high) if high < split.length else split.size * split.steps

@@ -78,6 +78,7 @@ cdef struct Slab:
     const char* coming  # prefetched next when taking, and moved down by `pace` for each item
     Py_ssize_t pace
     Py_ssize_t handled, clashed
+    bint at_edge  # much of the last chunk lay outside
     Phase phase
     half* rounded  # where float16 sums go, while `full` is scratch
 

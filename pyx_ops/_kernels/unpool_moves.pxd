@@ -1,15 +1,21 @@
-# The loops that move one chunk of items to or from their cells. Each counts those that it skips.
+# The loops that move one chunk of items to or from their cells. Each returns how many it moved.
 
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from pyx_ops._kernels.convert cimport FLOAT16, Format, load_run, store_run
-from pyx_ops._kernels.lanes cimport prefetch, read_item, real, usually, write_item
+from pyx_ops._kernels.lanes cimport prefetch, read_item, real, to_half, usually, write_item
 from pyx_ops._kernels.parallel cimport CACHE_LINE
-from pyx_ops._kernels.unpool_job cimport ADD, CHUNK, PLACE, TAKE, Operation, Slab
+from pyx_ops._kernels.unpool_job cimport ADD, CHUNK, CLEAR, LONE, PLACE, TAKE, Operation, Slab
 
 cdef enum:
     BATCH = 8
+
+cdef struct Moves:
+    const int64_t* offsets  # of the cells; each is read once, as another thread may change it
+    uint64_t low  # the offset of the slab
+    const Py_ssize_t* places  # of their items in the chunk, or NULL if those are adjacent
+    Py_ssize_t count
 
 cdef struct Bytes16:
     char bytes[16]
@@ -28,102 +34,156 @@ ctypedef fused item:  # floats are added; all else only moves
     double
 
 
+cdef inline uint64_t cell_of(Moves moves, Py_ssize_t i) noexcept nogil:
+    return read_item(moves.offsets + i, False) - moves.low
+
+
+cdef inline Py_ssize_t place_of(Moves moves, Py_ssize_t i) noexcept nogil:
+    return i if moves.places == NULL else moves.places[i]
+
+
+cdef inline Moves inside_only(
+    Moves moves, uint64_t width, int64_t* offsets, Py_ssize_t* places
+) noexcept nogil:
+    """Takes no branch, since a window on the slab's edge points to either side by chance."""
+    cdef Py_ssize_t i, kept = 0
+    cdef uint64_t cell
+    for i in range(moves.count):
+        cell = cell_of(moves, i)
+        offsets[kept], places[kept] = cell, place_of(moves, i)
+        kept += cell < width
+    return Moves(offsets, 0, places, kept)
+
+
+cdef inline void move_item(
+    Operation operation, item* cell, item* own, int8_t* unclaimed
+) noexcept nogil:
+    if item is float or item is double:
+        write_item(cell, <item>(read_item(cell, False) + read_item(own, False)))
+    elif item is Bytes16 or item is Bytes32:
+        memcpy(cell, own, sizeof(item))
+    elif operation == PLACE:
+        memcpy(cell, own, sizeof(item))
+    else:
+        write_item(own, <item>(read_item(cell, False) & unclaimed[0]))
+        unclaimed[0] = 0
+
+
 cdef inline Py_ssize_t move_batch(
-    Operation operation, item* full, uint64_t width, int8_t* unclaimed, const int64_t* offsets,
-    uint64_t low, item* pooled, const Py_ssize_t* places, Py_ssize_t first, int count
+    Operation operation, const Slab* slab, Moves moves, item* pooled, Py_ssize_t first, int count
 ) noexcept nogil:
     """Cells are all read ahead: a load may have to wait for the address of every earlier store."""
     cdef uint64_t[BATCH] cells
     cdef Py_ssize_t skipped = 0
-    cdef item* cell
-    cdef item* own
     cdef int i
     for i in range(count):
-        cells[i] = read_item(offsets + first + i, False) - low
+        cells[i] = cell_of(moves, first + i)
     for i in range(count):
-        if not usually(cells[i] < width):
-            skipped += 1
-            continue
-        cell, own = full + cells[i], pooled + (first + i if places == NULL else places[first + i])
-        if item is float or item is double:
-            write_item(cell, <item>(read_item(cell, False) + read_item(own, False)))
-        elif item is Bytes16 or item is Bytes32:
-            memcpy(cell, own, sizeof(item))
-        elif operation == PLACE:
-            memcpy(cell, own, sizeof(item))
+        if usually(cells[i] < slab.width):
+            move_item(
+                operation, <item*>slab.full + cells[i], pooled + place_of(moves, first + i),
+                slab.unclaimed + cells[i]
+            )
         else:
-            write_item(own, <item>(read_item(cell, False) & unclaimed[cells[i]]))
-            unclaimed[cells[i]] = 0
+            skipped += 1
     return skipped
+
+
+cdef inline Py_ssize_t move_all(
+    Operation operation, const Slab* given, Moves moves, item* pooled
+) noexcept nogil:
+    """Taking goes backwards, so that the item which won a cell comes to it first."""
+    cdef Slab slab = given[0]  # a copy, which the stores below cannot alias
+    cdef Py_ssize_t i, done = 0, skipped = 0, count = moves.count
+    while operation != TAKE and done + BATCH <= count:
+        skipped += move_batch(operation, &slab, moves, pooled, done, BATCH)
+        done += BATCH
+    while operation == TAKE and 4 * slab.pace <= CACHE_LINE and count >= 4:
+        slab.coming, count = slab.coming - 4 * slab.pace, count - 4
+        prefetch(slab.coming)
+        for i in range(count + 3, count - 1, -1):
+            skipped += move_batch(TAKE, &slab, moves, pooled, i, 1)
+    for done in range(done, count):
+        if operation == TAKE:
+            prefetch(slab.coming - done * slab.pace)
+        i = count - 1 - done if operation == TAKE else done
+        skipped += move_batch(operation, &slab, moves, pooled, i, 1)
+    return moves.count - skipped
 
 
 cdef inline Py_ssize_t move_items(
-    Operation operation, Slab* slab, const int64_t* offsets, uint64_t low, item* pooled,
-    const Py_ssize_t* places, Py_ssize_t count
+    Operation operation, const Slab* slab, Moves moves, item* pooled
 ) noexcept nogil:
-    """Taking goes backwards, so that the item which won a cell comes to it first."""
-    cdef item* full = <item*>slab.full
-    cdef int8_t* unclaimed = slab.unclaimed
-    cdef uint64_t width = slab.width
-    cdef Py_ssize_t i, done = 0, skipped = 0, pace = slab.pace
-    cdef const char* coming = slab.coming
-    slab.coming -= count * pace
-    while operation != TAKE and done + BATCH <= count:
-        skipped += move_batch(operation, full, width, NULL, offsets, low, pooled, NULL, done, BATCH)
-        done += BATCH
-    while operation == TAKE and 4 * pace <= CACHE_LINE and count >= 4:
-        coming, count = coming - 4 * pace, count - 4
-        prefetch(coming)
-        for i in range(count + 3, count - 1, -1):
-            skipped += move_batch(TAKE, full, width, unclaimed, offsets, low, pooled, places, i, 1)
-    for done in range(done, count):
-        i = count - 1 - done if operation == TAKE else done
-        if operation == TAKE:
-            prefetch(coming - done * pace)
-        skipped += move_batch(operation, full, width, unclaimed, offsets, low, pooled, places, i, 1)
-    return skipped
+    if moves.places != NULL:
+        return move_all(operation, slab, moves, pooled)
+    return move_all(operation, slab, Moves(moves.offsets, moves.low, NULL, moves.count), pooled)
+
+
+cdef inline Py_ssize_t add_lone_halves(
+    Slab* slab, Moves moves, float* sums, Py_ssize_t count
+) noexcept nogil:
+    """Write each as its cell's whole sum, and note in `clashed` if the cell was not zero."""
+    cdef uint16_t[CHUNK] rounded
+    cdef uint16_t* full = <uint16_t*>slab.full
+    cdef Py_ssize_t i, moved = 0, clashed = 0
+    cdef uint64_t cell, width = slab.width
+    for i in range(count):
+        sums[i] += 0  # as a sum does, this turns -0.0 into 0.0
+    store_run(FLOAT16, sums, count, <char*>rounded)
+    for i in range(moves.count):
+        cell = cell_of(moves, i)
+        if usually(cell < width):
+            clashed, moved = clashed | full[cell], moved + 1
+            full[cell] = rounded[place_of(moves, i)]
+    slab.clashed |= clashed
+    return moved
 
 
 cdef inline Py_ssize_t add_items(
-    Slab* slab, const int64_t* offsets, uint64_t low, real* pooled, Py_ssize_t count
+    Slab* slab, Moves moves, real* pooled, Py_ssize_t count
 ) noexcept nogil:
     cdef Format format = slab.job.format
     cdef real[CHUNK] staged
     if format.size != sizeof(real) or format.swapped:
         load_run(format, <char*>pooled, format.size, count, &staged[0])
         pooled = staged
-    return move_items(ADD, slab, offsets, low, pooled, NULL, count)
+    if real is float:
+        if slab.phase == LONE:
+            return add_lone_halves(slab, moves, pooled, count)
+    return move_items(ADD, slab, moves, pooled)
 
 
-cdef inline Py_ssize_t take_items(
-    Slab* slab, const int64_t* offsets, uint64_t low, char* pooled, const Py_ssize_t* places,
-    Py_ssize_t count
+cdef inline Py_ssize_t move_sized(
+    Operation operation, const Slab* slab, Moves moves, char* pooled
 ) noexcept nogil:
-    if slab.job.format.size == 4:
-        return move_items(TAKE, slab, offsets, low, <int32_t*>pooled, places, count)
-    if slab.job.format.size == 8:
-        return move_items(TAKE, slab, offsets, low, <int64_t*>pooled, places, count)
-    return move_items(TAKE, slab, offsets, low, <int16_t*>pooled, places, count)
+    cdef Py_ssize_t size = slab.job.format.size
+    if size == 4:
+        return move_items(operation, slab, moves, <int32_t*>pooled)
+    if size == 8:
+        return move_items(operation, slab, moves, <int64_t*>pooled)
+    if size == 2 or operation == TAKE:
+        return move_items(operation, slab, moves, <int16_t*>pooled)
+    if size == 1:
+        return move_items(PLACE, slab, moves, <int8_t*>pooled)
+    if size == 16:
+        return move_all(PLACE, slab, moves, <Bytes16*>pooled)
+    return move_all(PLACE, slab, moves, <Bytes32*>pooled)
 
 
-cdef inline Py_ssize_t add_lone_halves(
-    Slab* slab, const int64_t* offsets, uint64_t low, const char* pooled, Py_ssize_t count
-) noexcept nogil:
-    """Write each as its cell's whole sum, and note in `clashed` if the cell was not zero."""
-    cdef float[CHUNK] sums
-    cdef uint16_t[CHUNK] rounded
-    cdef uint16_t* full = <uint16_t*>slab.full
-    cdef uint64_t cell, width = slab.width
-    cdef Py_ssize_t i, skipped = 0, clashed = 0
-    load_run(slab.job.format, pooled, 2, count, &sums[0])
-    for i in range(count):
-        sums[i] += 0  # as a sum does, this turns -0.0 into 0.0
-    store_run(FLOAT16, &sums[0], count, <char*>rounded)
-    for i in range(count):
-        cell = read_item(offsets + i, False) - low
-        if usually(cell < width):
-            clashed, full[cell] = clashed | full[cell], rounded[i]
+cdef inline void tend_scratch(const Slab* slab, Moves moves) noexcept nogil:
+    cdef Slab own = slab[0]  # a copy, which the stores below cannot alias
+    cdef float* sums = <float*>own.full
+    cdef bint takes = own.job.operation == TAKE
+    cdef uint64_t cell
+    cdef Py_ssize_t i, size = own.job.format.size
+    for i in range(moves.count):
+        cell = cell_of(moves, i)
+        if cell >= own.width:
+            continue
+        if takes:
+            own.unclaimed[cell] = -1
+            prefetch(own.full + cell * size)
+        elif own.phase == CLEAR:
+            sums[cell] = 0
         else:
-            skipped += 1
-    slab.clashed |= clashed
-    return skipped
+            write_item(own.rounded + cell, to_half(sums[cell]))
