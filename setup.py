@@ -12,7 +12,8 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
 # The slowest to compile come first, so that parallel jobs finish together.
-FAMILIES = "pool pool_lines sequence resize unpool vote pool_planes crop nearest".split()  # noqa: SIM905
+FAMILIES = ["pool", "pool_lines", "sequence", "resize", "pool_tables", "unpool", "vote"]
+FAMILIES += ["pool_planes", "crop", "nearest"]
 PLUMBING = ["_cache", "_shortcuts"]  # and the rest that one instruction level serves
 PLUMBING += [f"_kernels.{name}" for name in ("allocate", "machine", "parallel", "pool_join")]
 

@@ -54,11 +54,13 @@ def _cut(plan: PoolPlan, source: Layout, method: pool_methods.Method) -> _Cut | 
     return None
 
 
-def _kernel(method: pool_methods.Method, dtype: DType) -> Any:
+def _kernel(method: pool_methods.Method, dtype: DType, indexed: bool) -> Any:
     if isinstance(method, pool_methods.Blocks):
         return _kernels.pool.Pool(*method, dtype)
     if isinstance(method, pool_methods.Lines):
         return _kernels.pool_lines.PoolLines(method, dtype)
+    if isinstance(method, pool_methods.Tables):
+        return _kernels.pool_tables.PoolTables(method, dtype, indexed)
     return _kernels.pool_planes.PoolPlanes(method, dtype)
 
 
@@ -77,7 +79,8 @@ def prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prep
     method = (in_place or pool_methods.methods(plan, layout.dense(shape, dtype, values.order)))[0]
     if cut := _cut(plan, source, method):
         return _Prepared(values, indices, True, None, cut)
-    return _Prepared(values, indices, bool(in_place), _kernel(method, dtype), None)
+    kernel = _kernel(method, dtype, indices is not None)
+    return _Prepared(values, indices, bool(in_place), kernel, None)
 
 
 def _join(cut: _Cut, source: Array, values: Array, indices: Array | None) -> None:

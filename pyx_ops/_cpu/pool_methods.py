@@ -13,6 +13,8 @@ GATHERED_ITEMS = 1 << 12  # in a task
 MAX_LANES = 8
 LINE_COLUMNS = 1 << 11  # of a piece, unless its windows need more
 MAX_COLUMNS = 1 << 16
+MAX_TABLED_TAPS = 1 << 18
+MIN_TABLED_PLANES = 4
 MAX_DIMS = 8  # as in pool_windows.pxd
 
 
@@ -45,6 +47,11 @@ class Dim(NamedTuple):
         return -(-stride // parts) if parts > 1 else min(kernel - before, last, kernel, length)
 
 
+def _load_cost(spread: float, lanes: int) -> float:
+    """Of a vector whose items are not adjacent, but lie within `spread`."""
+    return 1.5 if spread <= 2 * lanes else 3 if spread <= 4 * lanes else 0.8 * lanes
+
+
 class Blocks(NamedTuple):
     """Each vector of outputs visits all of its taps."""
 
@@ -65,8 +72,7 @@ class Blocks(NamedTuple):
             return 5 * taps + 60 + 60 / windows.size
         adjacent = windows.stride == 1 or self.channels >= lanes
         spread = (filled - self.channels) * windows.stride + self.channels  # of a vector's items
-        picks = 1.5 if spread <= 2 * lanes else 3 if spread <= 4 * lanes else 0.8 * lanes
-        load = 1 if adjacent else picks
+        load = 1 if adjacent else _load_cost(spread, lanes)
         inside = max(windows.size - 2 * (lanes // self.channels + windows.before), 0) / windows.size
         masking = 3 * (1 - inside) if windows.before else 0
         tap = load + 0.7 * indexed + masking + 2.5 * (taps > 32) + (taps > 100)
@@ -168,6 +174,35 @@ class Planes(NamedTuple):
         return (vector * ceil(planes / lanes) + 30) / planes
 
 
+class Tables(Planes):
+    """The same planes, with vectors along each one's outputs and a table of all their taps."""
+
+    @property
+    def taps(self) -> int:
+        return prod(dim.taps for dim in self.dims)
+
+    @property
+    def extent(self) -> int:
+        """The items from a plane's first to its last."""
+        return 1 + sum((dim.windows.length - 1) * dim.step for dim in self.dims)
+
+    def cost(self, lanes: int, indexed: bool) -> float:
+        # A vector's items spread over the dims whose ends it crosses, and some cross more.
+        load, inside, spread, share = 0.0, 1, 0.0, 1.0
+        for windows, step, _ in reversed(self.dims):
+            if windows.size > 1:
+                step_over = windows.stride / windows.parts * step
+                spread = max(spread, step_over * min(max(lanes / inside, 1), windows.size))
+                inside *= windows.size
+                crossing = min(lanes / inside, share)
+                load += (share - crossing) * _load_cost(spread, lanes)
+                share = crossing
+        load += share * _load_cost(spread, lanes)
+        idle = ceil(self.outputs / lanes) * lanes / self.outputs * (1 + 2 / self.planes)
+        vector = self.taps * (load + 0.5 * indexed) + 5 + 3 * indexed
+        return 0.75 * vector * idle / lanes + 15 / self.outputs
+
+
 Method = Blocks | Lines | Planes
 
 
@@ -226,7 +261,12 @@ def _planes(given: Blocks) -> Iterator[Planes]:
     (count, *_), step, _ = dims[first]
     if first not in pooled and step * MAX_LANES < 2**31:
         inner = [*dims[:first], *dims[first + 1 :], *[Dim.plain(channels, 1)] * (channels > 1)]
-        yield Planes(inner, [n - (n > first) for n in pooled], count, step)
+        planes = Planes(inner, [n - (n > first) for n in pooled], count, step)
+        yield planes
+        tables = Tables(*planes)
+        fits = tables.outputs * tables.taps <= MAX_TABLED_TAPS and tables.extent < 2**31
+        if fits and tables.outputs >= MAX_LANES and count >= MIN_TABLED_PLANES:
+            yield tables
 
 
 def methods(plan: PoolPlan, source: Layout) -> list[Method]:

@@ -9,7 +9,7 @@ import numpy as np
 from pyx_ops._plans.resize_tables import Table
 from pyx_ops._types import Array
 
-SCRATCH_BYTES = 1 << 20
+SCRATCH_BYTES = 1 << 19
 MIN_TILE_BYTES, MAX_TILE_BYTES = 1 << 18, 1 << 22  # read and written
 TILES_PER_THREAD = 8
 BLOCK = 16  # a row is cut between whole vectors

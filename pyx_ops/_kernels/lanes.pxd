@@ -116,3 +116,11 @@ ctypedef fused floating:
     half
     float
     double
+
+
+cdef inline void set_lane(int32_t* selector, int lanes, int lane, int32_t offset) noexcept nogil:
+    """`set_pick` for the type that has so many lanes."""
+    if lanes == lane_count(<double*>NULL):
+        set_pick(<double*>NULL, selector, lane, offset)
+    else:
+        set_pick(<float*>NULL, selector, lane, offset)

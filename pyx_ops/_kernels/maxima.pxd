@@ -12,20 +12,23 @@ cdef inline bint beats(item value, item best) noexcept nogil:
         return value > best
 
 
+cdef inline Marks[item] beaten(Lanes[item] best, Lanes[item] value) noexcept nogil:
+    return value.above(best) | value.is_nan().without(best.is_nan())
+
+
 cdef inline void merge(
     Lanes[item]& best, Marks[item]& winner, Lanes[item] value, Marks[item] mark
 ) noexcept nogil:
     """Take in values that may lie before or after the best so far."""
-    cdef Marks[item] unless_earlier = value.above(best) | value.is_nan().without(best.is_nan())
     cdef Marks[item] if_earlier = value.at_least(best) | value.is_nan()
-    cdef Marks[item] takes = unless_earlier | (if_earlier & mark.below(winner))
+    cdef Marks[item] takes = beaten[item](best, value) | (if_earlier & mark.below(winner))
     best, winner = best.where(takes, value), winner.where(takes, mark)
 
 
 cdef inline void merge_later_or_nan(
     Lanes[item]& best, Marks[item]& winner, Lanes[item] value, Marks[item] mark
 ) noexcept nogil:
-    cdef Marks[item] takes = value.above(best) | value.is_nan().without(best.is_nan())
+    cdef Marks[item] takes = beaten[item](best, value)
     best, winner = best.where(takes, value), winner.where(takes, mark)
 
 

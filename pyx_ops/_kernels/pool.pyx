@@ -16,6 +16,7 @@ from libc.stdint cimport (
     uint32_t,
     uint64_t,
 )
+from libc.string cimport memcpy
 
 from pyx_ops._kernels.convert cimport FLOAT64, format_of
 from pyx_ops._kernels.lanes cimport (
@@ -25,7 +26,7 @@ from pyx_ops._kernels.lanes cimport (
     item,
     lane_count,
     read_item,
-    set_pick,
+    set_lane,
     write_item,
 )
 from pyx_ops._kernels.maxima cimport beats
@@ -45,13 +46,18 @@ from pyx_ops._kernels.pool_job cimport (
 )
 from pyx_ops._kernels.pool_windows cimport (
     MAX_POOL_DIMS,
+    Corner,
     Dim,
     Span,
+    Window,
     arrays_of,
+    corner_of,
     dim_of,
+    distance,
     enter_row,
     next_row,
     window,
+    window_of,
 )
 
 cnp.import_array()
@@ -66,32 +72,24 @@ cdef void pool_pixel(
     const Job* job, const Row* row, Py_ssize_t j, item* values
 ) noexcept nogil:
     """One pixel, a tap at a time: for any geometry, and where a vector would leave the array."""
-    cdef int axis, last = job.ndim - 1
+    cdef int last = job.ndim - 1
+    cdef Span spans[MAX_POOL_DIMS]
+    memcpy(spans, row.spans, last * sizeof(Span))
     cdef Span along = window(&job.dims[last], j)
-    cdef Py_ssize_t counts[3]
-    cdef Py_ssize_t steps[3]
-    cdef Py_ssize_t index_steps[3]
-    cdef Py_ssize_t channel, a, b, c, best_index, gap, position
-    cdef const Dim* dim
+    spans[last] = along
+    cdef Window taps = window_of(job.dims, job.pooled, spans)
+    cdef Py_ssize_t channel, a, b, c, best_index, position
     cdef const item* source
     cdef item value, best
-    for axis in range(3):
-        dim = &job.dims[job.pooled[axis]]
-        counts[axis] = (along if job.pooled[axis] == last else row.spans[job.pooled[axis]]).count
-        gap = dim.dilation if counts[axis] > 1 else 0
-        steps[axis], index_steps[axis] = gap * dim.step, gap * dim.index_step
     for channel in range(job.channels):
         source = <const item*>row.source + along.first * job.channels + channel
         best, best_index = read_item(source, job.format.swapped), 0
-        for a in range(counts[0]):
-            for b in range(counts[1]):
-                for c in range(counts[2]):
-                    value = read_item(
-                        source + a * steps[0] + b * steps[1] + c * steps[2], job.format.swapped
-                    )
+        for a in range(taps.counts[0]):
+            for b in range(taps.counts[1]):
+                for c in range(taps.counts[2]):
+                    value = read_item(source + distance(taps.steps, a, b, c), job.format.swapped)
                     if beats(value, best):
-                        best = value
-                        best_index = a * index_steps[0] + b * index_steps[1] + c * index_steps[2]
+                        best, best_index = value, distance(taps.index_steps, a, b, c)
         position = row.position + j * job.channels + channel
         write_item(values + position, best)
         best_index += row.index + along.first * job.dims[last].index_step
@@ -198,10 +196,11 @@ cdef void list_taps(const Job* job, Row* row) noexcept nogil:
 
 cdef Py_ssize_t pool_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
-    cdef int dim, last = job.ndim - 1
+    cdef int last = job.ndim - 1
     cdef Py_ssize_t place[MAX_POOL_DIMS]
     cdef Py_ssize_t piece = number % job.pieces, first = number // job.pieces * job.rows_per_task
-    cdef Py_ssize_t offset, size = job.dims[last].size
+    cdef Py_ssize_t size = job.dims[last].size
+    cdef Corner corner
     cdef bint reshaped = True
     cdef Row row
     row.taps, row.start = <Tap*>scratch, piece * job.piece_pixels
@@ -213,11 +212,8 @@ cdef Py_ssize_t pool_task(const void* given, Py_ssize_t number, char* scratch) n
     while left:
         if reshaped and job.vectorised:
             list_taps(job, &row)
-        offset = row.index = 0
-        for dim in range(last):
-            offset += row.spans[dim].first * job.dims[dim].step
-            row.index += row.spans[dim].first * job.dims[dim].index_step
-        row.source = job.arrays.source + offset * job.format.size
+        corner = corner_of(job.dims, last, row.spans)
+        row.source, row.index = job.arrays.source + corner.offset * job.format.size, corner.index
         same = 1  # rows whose windows are all whole
         if job.first_whole <= place[last - 1] < job.last_whole:
             same = min(job.last_whole + 1 - place[last - 1], left)
@@ -275,10 +271,7 @@ cdef class Pool:
             for lane in range(lanes):
                 pixel, channel = divmod(min(lane, job.filled - 1), channels)
                 job.lane_offsets[lane] = pixel * stride * channels + channel
-                if job.format.size == 8:
-                    set_pick(<double*>NULL, job.selector, lane, job.lane_offsets[lane] % 16)
-                else:
-                    set_pick(<float*>NULL, job.selector, lane, job.lane_offsets[lane] % 32)
+                set_lane(job.selector, lanes, lane, job.lane_offsets[lane] % (4 * lanes))
                 job.lane_shifts[lane] = pixel * stride
                 job.lane_indices[lane] = pixel * stride * index_step
             if job.lane_offsets[lanes - 1] < 4 * lanes and not job.format.swapped:
@@ -297,10 +290,10 @@ cdef class Pool:
         cdef Job* job = &self.job
         size, plane_taps, row_taps = job.format.size, planes.taps, rows.taps
         per_output = along.windows.stride * min(rows.windows.stride, row_taps) * size
-        distance = (plane_taps - 1) * planes.step + (row_taps - 1) * rows.step
+        last_tap = (plane_taps - 1) * planes.step + (row_taps - 1) * rows.step
         if per_output * job.filled <= MAX_BLOCK_BYTES:
             job.ahead = Ahead(
-                distance * size + PREFETCH_BYTES, per_output, per_output * job.filled,
+                last_tap * size + PREFETCH_BYTES, per_output, per_output * job.filled,
                 min(planes.windows.stride, plane_taps), planes.step * size
             )
 

@@ -42,9 +42,11 @@ from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.pool_windows cimport (
     MAX_POOL_DIMS,
     Arrays,
+    Corner,
     Dim,
     Span,
     arrays_of,
+    corner_of,
     dim_of,
     enter_row,
     next_row,
@@ -374,7 +376,7 @@ cdef Py_ssize_t lines_task(const void* given, Py_ssize_t number, char* scratch) 
     cdef Span spans[MAX_POOL_DIMS]
     cdef Taps taps[3]
     cdef bint reshaped = True
-    cdef int dim
+    cdef Corner corner
     cdef Batch batch
     batch.job, batch.lines, batch.spoilt = job, 0, False
     batch.bare = not job.arrays.index_size
@@ -388,10 +390,9 @@ cdef Py_ssize_t lines_task(const void* given, Py_ssize_t number, char* scratch) 
     while row < end:
         if reshaped:
             list_taps(job, spans, taps)
-        offset, index = low * job.channels, low * job.along.index_step
-        for dim in range(job.ndim):
-            offset += spans[dim].first * job.dims[dim].step
-            index += spans[dim].first * job.dims[dim].index_step
+        corner = corner_of(job.dims, job.ndim, spans)
+        offset = corner.offset + low * job.channels
+        index = corner.index + low * job.along.index_step
         job.typed.fill_line(&batch, job.arrays.source + offset * job.format.size, index, taps)
         if batch.spoilt:
             row, batch.lines, batch.bare, batch.spoilt = row - batch.lines, 0, False, False

@@ -34,26 +34,25 @@ from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.pool_windows cimport (
     MAX_POOL_DIMS,
     Arrays,
+    Corner,
     Dim,
     Span,
+    Window,
     arrays_of,
+    corner_of,
     dim_of,
     enter_row,
     next_row,
+    window_of,
 )
 
 cnp.import_array()
 
-cdef struct Window:  # in logical order
-    Py_ssize_t counts[3]
-    Py_ssize_t steps[3]
-    Py_ssize_t index_steps[3]
-    Py_ssize_t index
-
 cdef struct Job
 
 ctypedef void (*WindowFunction)(
-    const Job*, const Window*, const char* source, Py_ssize_t position, Py_ssize_t planes
+    const Job*, const Window*, const char* source, Py_ssize_t index, Py_ssize_t position,
+    Py_ssize_t planes
 ) noexcept nogil
 
 cdef struct Job:
@@ -68,7 +67,8 @@ cdef struct Job:
 
 
 cdef inline void pool_lanes(
-    const Job* job, const Window* window, const item* source, Py_ssize_t position, Py_ssize_t filled
+    const Job* job, const Window* window, const item* source, Py_ssize_t index, Py_ssize_t position,
+    Py_ssize_t filled
 ) noexcept nogil:
     cdef int32_t[MAX_LANES] offsets
     cdef item[MAX_LANES] values
@@ -93,7 +93,7 @@ cdef inline void pool_lanes(
                 )
                 mark = mark + step
     store(&values[0], best)
-    winner.store(&indices[0], window.index)
+    winner.store(&indices[0], index)
     for lane in range(filled):
         write_item(<item*>arrays.values + position + lane * outputs, values[lane])
     for lane in range(filled if arrays.index_size == 4 else 0):
@@ -103,15 +103,16 @@ cdef inline void pool_lanes(
 
 
 cdef void pool_window(
-    const Job* job, const Window* window, const item* source, Py_ssize_t position, Py_ssize_t planes
+    const Job* job, const Window* window, const item* source, Py_ssize_t index, Py_ssize_t position,
+    Py_ssize_t planes
 ) noexcept nogil:
     cdef Py_ssize_t done = 0, lanes = lane_count(source)
     if planes < lanes:
-        pool_lanes(job, window, source, position, planes)
+        pool_lanes(job, window, source, index, position, planes)
         return
     while True:
         pool_lanes(
-            job, window, source + done * job.plane_step, position + done * job.outputs, lanes
+            job, window, source + done * job.plane_step, index, position + done * job.outputs, lanes
         )
         if done + lanes == planes:
             return
@@ -137,26 +138,20 @@ cdef Py_ssize_t planes_task(const void* given, Py_ssize_t number, char* scratch)
     cdef const Job* job = <const Job*>given
     cdef Py_ssize_t plane = number // job.pieces * job.planes_per_task
     cdef Py_ssize_t planes = min(job.planes_per_task, job.planes - plane)
-    cdef Py_ssize_t output, offset, gap, first = number % job.pieces * job.outputs_per_task
+    cdef Py_ssize_t output, first = number % job.pieces * job.outputs_per_task
     cdef Py_ssize_t place[MAX_POOL_DIMS + 1]
     cdef Span spans[MAX_POOL_DIMS + 1]
     cdef Window window
     cdef bint reshaped = True
-    cdef int axis, dim
+    cdef Corner corner
     enter_row(job.dims, job.ndim, first, place, spans)
     for output in range(first, min(first + job.outputs_per_task, job.outputs)):
-        for axis in range(3 if reshaped else 0):
-            dim = job.pooled[axis]
-            window.counts[axis] = spans[dim].count
-            gap = job.dims[dim].dilation if spans[dim].count > 1 else 0
-            window.steps[axis] = gap * job.dims[dim].step
-            window.index_steps[axis] = gap * job.dims[dim].index_step
-        offset, window.index = plane * job.plane_step, 0
-        for dim in range(job.ndim):
-            offset += spans[dim].first * job.dims[dim].step
-            window.index += spans[dim].first * job.dims[dim].index_step
+        if reshaped:
+            window = window_of(job.dims, job.pooled, spans)
+        corner = corner_of(job.dims, job.ndim, spans)
+        corner.offset += plane * job.plane_step
         job.pool_window(
-            job, &window, job.arrays.source + offset * job.format.size,
+            job, &window, job.arrays.source + corner.offset * job.format.size, corner.index,
             plane * job.outputs + output, planes
         )
         reshaped = next_row(job.dims, job.ndim, place, spans)

@@ -16,6 +16,14 @@ cdef struct Dim:
 cdef struct Span:  # of a window on one axis
     Py_ssize_t first, count
 
+cdef struct Window:  # along the three pooled axes, in logical order
+    Py_ssize_t counts[3]
+    Py_ssize_t steps[3]
+    Py_ssize_t index_steps[3]
+
+cdef struct Corner:  # a window's first real element
+    Py_ssize_t offset, index
+
 cdef struct Arrays:
     const char* source
     const char* source_end
@@ -55,6 +63,33 @@ cdef inline Span window(const Dim* dim, Py_ssize_t j) noexcept nogil:
     if (span.count - 1) * dim.dilation >= dim.length - span.first:
         span.count = ceil_div(dim.length - span.first, dim.dilation)
     return span
+
+
+cdef inline Window window_of(const Dim* dims, const int* pooled, const Span* spans) noexcept nogil:
+    cdef Window taps
+    cdef Py_ssize_t gap
+    cdef int axis
+    for axis in range(3):
+        taps.counts[axis] = spans[pooled[axis]].count
+        gap = dims[pooled[axis]].dilation if taps.counts[axis] > 1 else 0
+        taps.steps[axis] = gap * dims[pooled[axis]].step
+        taps.index_steps[axis] = gap * dims[pooled[axis]].index_step
+    return taps
+
+
+cdef inline Py_ssize_t distance(
+    const Py_ssize_t* steps, Py_ssize_t a, Py_ssize_t b, Py_ssize_t c
+) noexcept nogil:
+    return a * steps[0] + b * steps[1] + c * steps[2]
+
+
+cdef inline Corner corner_of(const Dim* dims, int ndim, const Span* spans) noexcept nogil:
+    cdef Corner corner = Corner(0, 0)
+    cdef int dim
+    for dim in range(ndim):
+        corner.offset += spans[dim].first * dims[dim].step
+        corner.index += spans[dim].first * dims[dim].index_step
+    return corner
 
 
 cdef inline void enter_row(
