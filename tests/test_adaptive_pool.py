@@ -105,3 +105,11 @@ def test_backward_checks_its_arrays(ops):
     for index in -1, 5, 2**32 + 1:  # among planes so small that several are done at once
         with pytest.raises(IndexError, match=r"indices\[1, 0\]"):
             ops.adaptive_max_pool_backward(np.ones((3, 1)), [[0], [index], [0]], (3, 5), [1])
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+def test_the_first_zero_of_one_huge_window_gives_its_sign(ops, order, zero):
+    x = np.full((600, 700), -1, "f4", order)
+    x[5, 690], x[590, 3] = zero, -zero
+    assert_same_bits(ops.adaptive_max_pool(x, (1, 1)), np.float32([[zero]]))

@@ -187,3 +187,9 @@ def test_trilinear_interp_is_lazy(da):
     x = random_values(rng, (2, 3, 5, 6, 7), "f4")
     lazy = pyx_ops.trilinear_interp(chunked(da, rng, x), (9, 4, 8))
     assert_computes(lazy, pyx_ops.trilinear_interp(x, (9, 4, 8)))
+
+
+def test_a_reference_of_unknown_length_says_what_to_do(da):
+    lazy = da.arange(9)
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        pyx_ops.crop(np.ones(9), like=lazy[lazy > 3])

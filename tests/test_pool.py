@@ -143,3 +143,15 @@ def test_backward_checks_its_arrays(ops):
         ops.max_pool_backward(np.ones((2, 3)), np.zeros((2, 3), int), (4, 8), (2, 2))
     with pytest.raises(TypeError, match="indices must be integers"):
         ops.max_pool_backward(np.ones(2), np.zeros(2), (4,), 2)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+@pytest.mark.parametrize(("kernel", "stride"), [(2, 2), (9, 2)])
+def test_backward_takes_an_index_far_from_its_window(ops, dtype, kernel, stride):
+    x = random_values(np.random.default_rng(0), (60, 5000), dtype)
+    g, indices = ops.max_pool(x, (kernel, kernel), stride, return_indices=True)
+    indices[0, 0], indices[3, 7], g[5, 5] = indices[14, 9], indices[3, 8], -0.0
+    expected = np.zeros(x.size, "f4")
+    np.add.at(expected, indices.ravel(), g.ravel().astype("f4"))
+    dx = ops.max_pool_backward(g, indices, x.shape, (kernel, kernel), stride)
+    assert_same_bits(dx, expected.astype(dtype).reshape(x.shape))

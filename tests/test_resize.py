@@ -244,3 +244,11 @@ def test_paired_passes_change_no_bit(monkeypatch):
             results.append(pyx_ops.resize(x, size))
         assert_same_bits(*results)
     _cache.clear()
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8"])
+def test_wide_integers_round_to_even_and_saturate(ops, dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x = [np.nan, np.inf, -np.inf, 2.5, 3.5, -0.5, -1.5, high + 1.0, low, 1e30, -1e30]
+    expected = [0, high, low, 2, 4, 0, -2, high, low, high, low]
+    assert ops.resize(np.array(x), 11, dtype=dtype).tolist() == expected

@@ -7,6 +7,7 @@ import pyx_ops
 from pyx_ops import _cache
 from pyx_ops._cpu import resize as cpu_resize
 from pyx_ops._cpu import segments
+from pyx_ops._plans import resize as plans
 from pyx_ops.testing import check_output
 from tests import reference_filters
 from tests.arrays import (
@@ -165,3 +166,23 @@ def test_a_gradient_that_piles_up_on_few_samples_takes_few_segments(box, align):
         made.side_effect = [mock.DEFAULT] * 12  # any more raises, where it would take minutes
         dx = pyx_ops.resize_backward(g, x.shape, **options)
     assert_adjoint(x, pyx_ops.resize(x, g.shape, **options), g, dx)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+@pytest.mark.parametrize(("rows", "length", "size"), [(4099, 4, 8), (3, 160, 41), (2, 21388, 5347)])
+def test_nearest_on_very_many_short_rows_or_far_apart_samples(ops, dtype, rows, length, size):
+    rng = np.random.default_rng(0)
+    x = random_values(rng, (rows, length), dtype)
+    cells = (2 * np.arange(size) + 1) * length // (2 * size)
+    assert_same_bits(ops.resize(awkward(rng, x, "C"), (size,), mode="nearest"), x[:, cells])
+
+
+def test_a_long_spline_axis_needs_no_wide_filter_for_each_output(monkeypatch):
+    x = random_values(np.random.default_rng(0), 20_011)
+    plan = plans.forward(x.shape, x.dtype, 9001, None, None, "spline", "corners", False, None, None)
+    assert plan.passes[0].most_taps(False) == 4
+    y = pyx_ops.resize(x, 9001, mode="spline")
+    monkeypatch.setattr(plans, "MAX_CARDINAL", 10**6)
+    _cache.clear()
+    check_output(y, pyx_ops.resize(x, 9001, mode="spline"), atol=1e-13, rtol=0)
+    _cache.clear()

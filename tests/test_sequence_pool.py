@@ -4,7 +4,7 @@ import pytest
 from pyx_ops import LoDTensor
 from pyx_ops.testing import check_grad, check_output
 from tests import reference
-from tests.arrays import FLOATS, assert_same_bits, awkward, cases, pick, random_values
+from tests.arrays import FLOATS, LAYOUTS, assert_same_bits, awkward, cases, pick, random_values
 from tests.batches import random_batch
 from tests.poolings import values_to_pool
 
@@ -123,3 +123,23 @@ def test_bad_indices_leave_out_alone(ops, error, message, options):
 def test_a_lod_tensor_as_lengths_gives_its_structure_and_not_its_values(ops):
     lengths = LoDTensor(np.ones(3, int), [[3]])
     assert ops.sequence_pool(np.array([1.0, 2.0, 3.0]), lengths).tolist() == [6]
+
+
+@pytest.mark.parametrize("width", [1, 2, 5, 16, 17, 64, 65, 130])
+def test_a_sum_has_the_same_bits_in_any_layout_and_place(ops, width):
+    for rng in cases(3):
+        lengths = rng.permutation([3, 5, 95, 96, 131, 511, 512, 1300])
+        x = random_values(rng, (lengths.sum(), width), pick(rng, ["f4", "f8"]))
+        x *= 2.0 ** rng.integers(-20, 20, x.shape)
+        sums = ops.sequence_pool(x, lengths)
+        for layout in LAYOUTS:
+            assert_same_bits(ops.sequence_pool(awkward(rng, x, layout), lengths), sums)
+        assert_same_bits(ops.sequence_pool(x[: lengths[0]].copy(), lengths[:1]), sums[:1])
+
+
+@pytest.mark.parametrize("length", [3, 7, 1999, 2047, 8195])
+def test_every_float16_share_of_a_mean_is_rounded_once(ops, length):
+    halves = np.arange(0x7C00, dtype="u2").view("f2")[:: 1 + length // 300]
+    g = np.stack([halves, halves])
+    dx = ops.sequence_pool_backward(g, [length, 1], mode="mean")
+    assert_same_bits(dx[length - 1], (halves.astype("f8") / length).astype("f2"))

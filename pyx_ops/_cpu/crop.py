@@ -46,7 +46,7 @@ def _copy(wanted: Layout, kernel: "_kernels.crop.Crop", array: Array) -> Array:
 
 
 @cached
-def _copier(shape: Shape, strides: Shape, dtype: DType, order: Shape) -> Copier | None:
+def copier_for(shape: Shape, strides: Shape, dtype: DType, order: Shape) -> Copier | None:
     wanted = layout.dense(shape, dtype, order)
     if 0 in shape or wanted.matches(strides):
         return None
@@ -55,7 +55,7 @@ def _copier(shape: Shape, strides: Shape, dtype: DType, order: Shape) -> Copier 
 
 def copier(array: Array, order: Shape) -> Copier | None:
     """What makes arrays that lie like this one dense in `order`, or None if they are."""
-    return _copier(array.shape, array.strides, array.dtype, order)
+    return copier_for(array.shape, array.strides, array.dtype, order)
 
 
 def made_dense(array: Array, order: Shape) -> Array:

@@ -61,8 +61,9 @@ def run_pool(plan: PoolPlan, source: Array, *_: None) -> tuple[Direct | None, No
 
 
 def run_unpool(plan: UnpoolPlan, source: Array, indices: Array, out: None) -> Direct | None:
-    wanted, _, walks = unpool.prepare(plan, source.strides, indices.strides, indices.itemsize)
-    stage, stage_indices = (crop.copier(array, wanted.order) for array in (source, indices))
+    wanted, (stage, stage_indices), walks = unpool.prepare(
+        plan, source.strides, source.dtype, indices.strides, indices.dtype
+    )
     return Direct(walks[0].run, wanted, None, stage, stage_indices) if walks else None
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from pyx_ops import _kernels
 from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
-from pyx_ops._cpu.crop import made_dense
+from pyx_ops._cpu.crop import Copier, copier_for
 from pyx_ops._kernels.parallel import bytes_per_task
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.pool import MAX_POOLED_AXES, Windows
 from pyx_ops._plans.unpool import UnpoolPlan
-from pyx_ops._types import Array, Shape
+from pyx_ops._types import Array, DType, Shape
 
 MIN_WINDOWS_PER_OVERLAP = 8  # a window that two slabs share is visited twice
 CELLS_PER_VISIT = 64  # that take as long to zero
@@ -93,28 +93,31 @@ def _walk(plan: UnpoolPlan, order: Shape, trusts_windows: bool) -> "_kernels.unp
 
 class _Prepared(NamedTuple):
     result: Layout
-    inputs_are_dense: bool
+    copiers: list[Copier | None]  # for the source and the indices, unless they are dense
     walks: "list[_kernels.unpool.Unpool]"  # to try in turn
 
 
 @cached
-def prepare(plan: UnpoolPlan, strides: Shape, index_strides: Shape, index_size: int) -> _Prepared:
+def prepare(
+    plan: UnpoolPlan, strides: Shape, dtype: DType, index_strides: Shape, index_dtype: DType
+) -> _Prepared:
     shape = plan.full_shape if plan.operation == "take" else plan.pooled_shape
-    result = layout.like(shape, strides, plan.dtype.itemsize, plan.shape, plan.dtype)
-    dense = layout.is_dense(shape, strides, plan.dtype.itemsize, result.order) and layout.is_dense(
-        plan.pooled_shape, index_strides, index_size, result.order
-    )
+    result = layout.like(shape, strides, dtype.itemsize, plan.shape, plan.dtype)
+    inputs = (shape, strides, dtype), (plan.pooled_shape, index_strides, index_dtype)
+    copiers = [copier_for(*described, result.order) for described in inputs]
     trusts = [] if 0 in shape else [True] if plan.strict else [True, False]
-    return _Prepared(result, dense, [_walk(plan, result.order, trust) for trust in trusts])
+    return _Prepared(result, copiers, [_walk(plan, result.order, trust) for trust in trusts])
 
 
 def run_unpool(plan: UnpoolPlan, source: Array, indices: Array, out: Array | None) -> Array:
-    wanted, dense, walks = prepare(plan, source.strides, indices.strides, indices.itemsize)
+    wanted, (copy, copy_indices), walks = prepare(
+        plan, source.strides, source.dtype, indices.strides, indices.dtype
+    )
     result = target(wanted, out, source, indices)
     if not walks:
         return delivered(result, out)
-    if not dense:
-        source, indices = made_dense(source, wanted.order), made_dense(indices, wanted.order)
+    source = copy(source) if copy else source
+    indices = copy_indices(indices) if copy_indices else indices
     for walk in walks:
         if result is out and not walk.run(source, result, indices, only_checks=True):
             continue

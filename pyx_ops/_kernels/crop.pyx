@@ -64,7 +64,7 @@ cdef inline void copy_runs(
         while blocks >= 4:
             prefetch(source + ahead)
             prefetch(source + ahead + 2 * step)
-            for i in range(4):
+            for _ in range(4):
                 copy_ends(target, source, bytes, end)
                 target, source = target + block_bytes, source + step
             blocks -= 4

@@ -91,7 +91,10 @@ def _like(shape: Shape, like_shape: Shape, axes: Any, offset: Any) -> tuple[Shap
         )
     if not stated:  # an axis that is empty in both is a batch
         axes = tuple(axis for axis in axes if shape[axis] or like_shape[axis - len(shape)])
-    return axes, [like_shape[axis - len(shape)] for axis in axes]
+    sizes = [like_shape[axis - len(shape)] for axis in axes]
+    if any(isinstance(size, float) for size in sizes):  # Dask's unknown length is NaN
+        raise ValueError(f"like has shape {like_shape}: call like.compute_chunk_sizes() first")
+    return axes, sizes
 
 
 @cached
