@@ -250,3 +250,13 @@ def test_the_two_of_a_pair_may_not_overlap():
 
 def test_lengths_may_be_any_array(x):
     assert pyx_ops.sequence_expand_as(x, np.array([2, 0, 1], ">i4")[::-1]).shape == x.shape
+
+
+def test_a_pair_without_memory_can_be_traced():
+    def pool(x, *out):
+        return pyx_ops.max_pool(x, (2,), return_indices=True, out=out)
+
+    x, out = torch.rand(4, 8), (torch.empty(4, 4), torch.empty(4, 4, dtype=torch.int32))
+    tracing = need_module("torch.fx.experimental.proxy_tensor")
+    tracing.make_fx(pool, tracing_mode="symbolic")(x, *out)(x, *out)
+    assert torch.equal(out[0], x.view(4, 4, 2).amax(2))

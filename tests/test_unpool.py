@@ -126,3 +126,27 @@ def test_bad_shapes(ops):
         ops.max_unpool_backward(np.ones((2, 4, 4)), indices, (2, 2))
     with pytest.raises(MemoryError):
         ops.max_unpool(x, indices, (2, 2), size=(2**40, 2**40))
+
+
+def test_few_windows_in_each_of_many_large_planes(ops):
+    x = random_values(np.random.default_rng(0), (101, 100, 100))
+    values, indices = ops.max_pool(x, (10, 10), return_indices=True)
+    expected = np.zeros((101, 100 * 100))
+    np.put_along_axis(expected, indices.reshape(101, -1), values.reshape(101, -1), 1)
+    assert_same_bits(ops.max_unpool(values, indices, (10, 10)), expected.reshape(x.shape))
+
+
+def test_windows_beyond_a_short_size_in_a_permuted_layout(ops):
+    def permuted(array):
+        return np.ascontiguousarray(array.swapaxes(2, 3)).swapaxes(2, 3)
+
+    x = np.arange(1.0, 22 * 64 * 4 + 1).reshape(22, 64, 2, 2)
+    planes = np.minimum(np.arange(22), 19).reshape(-1, 1, 1, 1)
+    indices = planes * 9 + np.array([[0, 1], [3, 4]]) + np.zeros(x.shape, int)
+    options = {"kernel_size": (1, 2, 2), "stride": 1, "axes": (0, 2, 3)}
+    y = ops.max_unpool(x, indices, size=(20, 3, 3), **options)
+    assert_same_bits(ops.max_unpool(permuted(x), permuted(indices), size=(20, 3, 3), **options), y)
+    assert_same_bits(
+        ops.max_unpool_backward(permuted(y), permuted(indices), **options),
+        ops.max_unpool_backward(y, indices, **options),
+    )

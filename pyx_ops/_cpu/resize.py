@@ -11,9 +11,10 @@ from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
 from pyx_ops._cpu.crop import made_dense
 from pyx_ops._cpu.resize_tiles import MAX_FOLDED, RUN_COST, Dim, gathers, pairing, row_dim, tile
-from pyx_ops._cpu.segments import resize_segments, slices
+from pyx_ops._cpu.segments import in_segments, resize_segments, slices
 from pyx_ops._kernels.parallel import thread_count
 from pyx_ops._plans import layout
+from pyx_ops._plans.arguments import with_lengths
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.resize_tables import Table
@@ -21,7 +22,8 @@ from pyx_ops._types import Array, DType, Region, Shape
 
 SHORT_RUN = 128
 SURELY_FITS = 1 << 22  # items
-MAX_COPIED = 4  # results' worth of a source that is quicker to read once it is dense
+MIN_PIECE = 8  # outputs on a resized axis, since neighbouring pieces share inputs
+MAX_COPIED = 64  # results' worth of a source that is quicker to read once it is dense
 # Below this share of an axis in use, the rest is skipped.
 SPARSE = 0.9
 SPARSE_ROW = 1 / 200  # a row is then done an item at a time, not in vectors
@@ -100,7 +102,8 @@ def _kernel(
         passes = [0, *(number + 1 for number in passes)]
     paired = pairing(dims, passes)
     dims, buffer_items = tile(dims, passes, paired, plan.work_dtype.itemsize, threads)
-    ways = [[] if turn == paired else gathers(dims, passes, turn) for turn in range(len(passes))]
+    blended = (paired, paired + 1) if paired >= 0 else ()
+    ways = [[] if turn in blended else gathers(dims, passes, turn) for turn in range(len(passes))]
     types = dtype, plan.dtype, plan.work_dtype
     return _kernels.resize.Resize(dims, passes, paired, ways, buffer_items, *types)
 
@@ -109,16 +112,27 @@ _segment_kernel = cached(_kernel)
 
 
 def _has_short_rows(plan: ResizePlan, strides: Shape, order: Shape) -> bool:
-    """Whether gaps leave only a few items together, as in `rgba[..., :3]`."""
+    """Whether gaps leave only a few items together, as in `rgba[..., :3]`, and many are read."""
     dims = layout.joined(layout.Dim.whole(plan.source_shape[a], (strides[a],)) for a in order)
-    small = prod(plan.source_shape) <= max(MAX_COPIED * prod(plan.shape), SURELY_FITS)
-    return small and len(dims) > 1 and dims[-1].size <= MAX_FOLDED
+    read = prod(plan.source_shape) <= max(MAX_COPIED * prod(plan.shape), SURELY_FITS)
+    return read and len(dims) > 1 and dims[-1].size <= MAX_FOLDED
+
+
+def _copied_piece(plan: ResizePlan, order: Shape) -> Shape | None:
+    """The lengths of the result to take at a time, if its source is too large to copy whole."""
+    pieces = prod(plan.source_shape) // SURELY_FITS
+    axis = next((a for a in order if plan.shape[a] > 1), None)
+    if pieces < 2 or plan.transposed or plan.previous or axis is None:
+        return None
+    length = max(-(-plan.shape[axis] // pieces), MIN_PIECE if axis in plan.passes else 1)
+    return with_lengths(plan.shape, (axis,), [length]) if length < plan.shape[axis] else None
 
 
 class _Prepared(NamedTuple):
     result: Layout
     in_place: bool
     kernel: "_kernels.resize.Resize | None"  # for a small result
+    piece: Shape | None = None
 
     @property
     def nbytes(self) -> int:
@@ -130,6 +144,8 @@ def prepare(plan: ResizePlan, strides: Shape, dtype: DType, threads: int) -> _Pr
     result = layout.like(plan.source_shape, strides, dtype.itemsize, plan.shape, plan.dtype)
     in_place = 0 in plan.shape or not _has_short_rows(plan, strides, result.order)
     if not in_place:
+        if piece := _copied_piece(plan, result.order):
+            return _Prepared(result, in_place, None, piece)
         strides = layout.dense_strides(plan.source_shape, result.order, dtype.itemsize)
     # A result that may be too large to allocate must fail before its tables are built.
     if 0 < prod(plan.shape) <= SURELY_FITS:
@@ -144,8 +160,11 @@ def run_resize(plan: ResizePlan, source: Array, out: Array | None) -> Array:
     if plan.previous:
         source = run_resize(plan.previous, source, None)
     threads = thread_count()
-    wanted, in_place, kernel = prepare(plan, source.strides, source.dtype, threads)
+    wanted, in_place, kernel, piece = prepare(plan, source.strides, source.dtype, threads)
     result = target(wanted, out, source)
+    if piece:
+        in_segments(run_resize, plan, source, result, most=piece)
+        return delivered(result, out)
     source = source if in_place else made_dense(source, wanted.order)
     if kernel:
         kernel.run(source, result)

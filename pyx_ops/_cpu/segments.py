@@ -1,9 +1,11 @@
 """A table takes ten times the memory of its axis, so a very long axis is done in segments."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
+from pyx_ops._cache import cached
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.resize_tables import Repeat
 from pyx_ops._types import Array, Region, Shape
@@ -20,19 +22,28 @@ def slices(region: Region) -> tuple[slice, ...]:
     return tuple(slice(*ends) for ends in region)
 
 
+@cached
+def _parts(plan: Any, most: Shape) -> list[tuple[Any, Region, Region]]:
+    """Cached, so that each part's plan finds its kernel again."""
+    regions = list(product(*map(partial(_pieces, 0), plan.shape, most)))
+    reads = [tuple(plan.reads(a, *ends) for a, ends in enumerate(region)) for region in regions]
+    return list(zip(map(plan.restricted, regions), regions, reads, strict=True))
+
+
 def in_segments(
     run: Callable[..., Array],
     plan: Any,
     source: Array,
     result: Array,
     whole_axis: int | None = None,
+    most: Shape | None = None,
 ) -> None:
-    """Run a plan of at most two taps for each output on one part of the result at a time."""
-    for region in product(*(_pieces(0, size, SEGMENT_TAPS) for size in plan.shape)):
-        read = list(slices(tuple(plan.reads(axis, *ends) for axis, ends in enumerate(region))))
+    """Run a forward plan on one part of the result at a time, of at `most` some lengths."""
+    for part, region, inputs in _parts(plan, most or (SEGMENT_TAPS,) * result.ndim):
+        read = list(slices(inputs))
         if whole_axis is not None:
             read.insert(whole_axis, slice(None))
-        run(plan.restricted(region), source[tuple(read)], result[slices(region)])
+        run(part, source[tuple(read)], result[slices(region)])
 
 
 def _repeat(plan: ResizePlan, axis: int, most_rows: int) -> Repeat | None:

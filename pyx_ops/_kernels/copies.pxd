@@ -47,14 +47,15 @@ cdef inline void copy_bytes(
 
 
 cdef inline void copy_each(
-    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, size_t size, size_t end
+    char* target, const char* source, Py_ssize_t step, Py_ssize_t count, size_t size
 ) noexcept nogil:
-    for _ in range(count):
-        if size == end:
-            memcpy(target, source, end)
-        else:
-            copy_ends(target, source, size, end)
-        target, source = target + size, source + step
+    cdef Py_ssize_t i
+    while count >= 4:
+        for i in range(4):
+            memcpy(target + i * size, source + i * step, size)
+        target, source, count = target + 4 * size, source + 4 * step, count - 4
+    for i in range(count):
+        memcpy(target + i * size, source + i * step, size)
 
 
 cdef inline void copy_spaced(
@@ -65,15 +66,17 @@ cdef inline void copy_spaced(
     if step == <Py_ssize_t>size:
         copy_bytes(target, source, count * size, ahead)
     elif size == 4:
-        copy_each(target, source, step, count, 4, 4)
+        copy_each(target, source, step, count, 4)
     elif size == 8:
-        copy_each(target, source, step, count, 8, 8)
+        copy_each(target, source, step, count, 8)
     elif size == 2:
-        copy_each(target, source, step, count, 2, 2)
+        copy_each(target, source, step, count, 2)
     elif size == 1:
-        copy_each(target, source, step, count, 1, 1)
+        copy_each(target, source, step, count, 1)
     elif 8 < size <= 16:
-        copy_each(target, source, step, count, size, 8)
+        for _ in range(count):
+            copy_ends(target, source, size, 8)
+            target, source = target + size, source + step
     else:
         for _ in range(count):
             copy_bytes(target, source, size, ahead)

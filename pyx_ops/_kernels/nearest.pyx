@@ -156,7 +156,8 @@ cdef class Nearest:
         job.task_items = ceil_div(task_bytes(<double>job.items * item_size), item_size)
         if shuffles is not None and SHUFFLES_BYTES:
             job.shuffles = <Shuffle*>cnp.PyArray_DATA(shuffles)
-            job.task_items = ceil_div(job.task_items, size) * size
+            row = self.dims[job.ndim - 1].size
+            job.task_items = ceil_div(job.task_items, row) * row
             self.nbytes += shuffles.nbytes
 
     def run(self, cnp.ndarray source, cnp.ndarray result):

@@ -122,10 +122,9 @@ cdef inline void pool_blocks(
     cdef Py_ssize_t start, pixel, channel = 0, j = row.start
     while True:
         start = j * dim.stride - dim.before
-        if not lowest_safe <= start * channels <= highest_safe:
+        if channels < lanes and not lowest_safe <= start * channels <= highest_safe:
             for pixel in range(pixels):
                 pool_pixel(job, row, j + pixel, values)
-            channel = last_channel
         elif start < 0 or j > last_plain or not pool_plain(
             job, row, values, &j, &channel, last_plain, spacing, with_indices
         ):

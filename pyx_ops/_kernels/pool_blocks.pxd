@@ -187,6 +187,8 @@ cdef inline void pool_carefully(
     # Last tap first, so that the first of equals is taken last. NaNs are kept apart until the
     # end, so that each tap waits for only one operation of the one before.
     for tap in range(row.tap_count - 1, -1, -1):
+        if job.pixels == 1 and not 0 <= start + row.taps[tap].shift < dim.length:
+            continue
         value = load_tap(job, source + row.taps[tap].offset, spacing)
         mark.fill(row.taps[tap].shift)
         mark = mark + shifts

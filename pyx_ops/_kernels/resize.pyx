@@ -27,10 +27,13 @@ from pyx_ops._kernels.resize_pass cimport (
 from pyx_ops._kernels.resize_rows cimport (
     BLEND_TAPS,
     GATHER_ROWS,
+    MANY_TAPS,
+    MANY_VECTORS,
     Ahead,
     Folding,
     Table,
     Term,
+    blend_many_taps,
     blend_taps,
     block_start,
     gather_block,
@@ -127,6 +130,20 @@ cdef inline const real* staged_run(
     return space
 
 
+cdef void blend_many(
+    const Pass* step, const char* source, Py_ssize_t first, int taps, real* target
+) noexcept nogil:
+    cdef const real* runs[MANY_TAPS]
+    cdef const real* weights = <const real*>step.job.dims[step.axis].table.weights + first
+    list_runs(step, source, first, taps, runs)
+    if step.run >= 4 * MANY_VECTORS * lane_count(target):
+        blend_many_taps(runs, weights, taps, step.run, target, MANY_VECTORS)
+    elif step.run >= 4 * lane_count(target):
+        blend_many_taps(runs, weights, taps, step.run, target, 4)
+    else:
+        blend_many_taps(runs, weights, taps, step.run, target, 2)
+
+
 cdef inline void blend(
     const Pass* step, const char* source, char* target, real* stage
 ) noexcept nogil:
@@ -139,8 +156,13 @@ cdef inline void blend(
     cdef int groups
     if taps == 0:
         memset(target, 0, step.run * step.target_steps[step.job.ndim - 1])
-    elif step.converts_source or step.converts_target or taps > BLEND_TAPS:
+    elif step.converts_source or step.converts_target:
         blend_staged(step, source, target, stage)
+    elif taps > BLEND_TAPS:
+        if taps > MANY_TAPS or step.run < 2 * lane_count(stage):
+            blend_staged(step, source, target, stage)
+        else:
+            blend_many(step, source, first, taps, <real*>target)
     elif step.next_axis >= 0:
         groups = list_pair(step, source, runs, weights)
         blend_any(runs, weights, taps, groups, step.run, <real*>target, step.ahead)
@@ -390,6 +412,8 @@ cdef class Resize(Holder):
                     pack(self, dim, <const double*>dim.table.weights, gather)
                 else:
                     pack(self, dim, <const float*>dim.table.weights, gather)
+            if foldings:
+                dim.table = Table(NULL, NULL, NULL)
         job.buffer_items[0] = with_slack(buffer_items[0])
         job.buffer_items[1] = with_slack(buffer_items[1])
         self.scratch_bytes = work_dtype.itemsize * (

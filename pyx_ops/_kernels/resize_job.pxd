@@ -12,7 +12,7 @@ cdef struct Tile:
     Py_ssize_t low, high  # the inputs that they read
 
 cdef struct Dim:
-    Table table  # `starts` is NULL on an axis that is not resized
+    Table table  # `starts` is NULL on an axis that is gathered, or not resized
     const Py_ssize_t* used  # if not NULL, the table's input i is the source's used[i]
     const Tile* tiles
     Py_ssize_t tile_count, inputs, outputs, most_taps

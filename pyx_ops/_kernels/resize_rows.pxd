@@ -23,6 +23,8 @@ from pyx_ops._kernels.lanes cimport (
 
 cdef enum:
     BLEND_TAPS = 4  # runs blended in one sweep
+    MANY_TAPS = 64
+    MANY_VECTORS = 8
     GATHER_ROWS = 4  # rows that share each load of a Term
 
 # Output j is the sum of weights[t] * input[index[t]] for t from starts[j] to starts[j + 1].
@@ -123,6 +125,28 @@ cdef inline void blend_taps(
         store(target + i, mix(runs, spread, taps, groups, i))
     store(target, head)
     store(target + count - lanes, tail)
+
+
+cdef inline void blend_many_taps(
+    const real** runs, const real* weights, int taps, Py_ssize_t count, real* target, int vectors
+) noexcept nogil:
+    """As `blend_taps`, keeping so many vectors of sums in registers. `count` must fill them."""
+    cdef Lanes[real] totals[MANY_VECTORS]
+    cdef Lanes[real] weight
+    cdef int tap, k, lanes = lane_count(target)
+    cdef Py_ssize_t i = 0, last = count - vectors * lanes
+    while True:
+        for k in range(vectors):
+            totals[k] = splat(<real>-0.0)
+        for tap in range(taps):
+            weight = splat(<real>weights[tap])
+            for k in range(vectors):
+                totals[k] = totals[k] + load(runs[tap] + i + k * lanes) * weight
+        for k in range(vectors):
+            store(target + i + k * lanes, totals[k])
+        if i == last:
+            return
+        i = min(i + vectors * lanes, last)
 
 
 cdef inline Py_ssize_t block_start(Py_ssize_t block, int lanes, Py_ssize_t size) noexcept nogil:

@@ -6,7 +6,7 @@ from pyx_ops._kernels.resize_pass cimport list_runs
 from pyx_ops._kernels.resize_rows cimport Table, mix_runs
 
 cdef enum:
-    SHORT_RUN = 96
+    MAX_RUN = 96
     MAX_TAPS = 16
     MIN_PLANES = 4
     GROUP_BYTES = 1 << 14  # of the planes that are done together, so that they stay in L1
@@ -19,7 +19,7 @@ cdef inline void find_planes(Pass* step, Py_ssize_t lanes) noexcept nogil:
     if (
         step.gather != NULL or step.next_axis >= 0 or step.depth != step.axis + 1
         or step.converts_source or step.converts_target or step.ahead.source
-        or not lanes <= step.run <= SHORT_RUN or step.job.dims[step.axis].most_taps > MAX_TAPS
+        or not lanes <= step.run <= MAX_RUN or step.job.dims[step.axis].most_taps > MAX_TAPS
     ):
         return
     step.planes = 1

@@ -206,7 +206,7 @@ cdef class Sequences:
         if not self.has_long:
             return self.run(reduce_stretch, &job, result, source, indices)
         job.part_count = cnp.PyArray_SIZE(result) // job.sequences * (self.rows // PART)
-        job.parts = <double*>zeroed_words(job.part_count << (job.mode == MAX))
+        job.parts = <double*>zeroed_words(job.part_count << (indices is not None))
         try:
             if not self.run(reduce_stretch, &job, result, source, indices):
                 return False

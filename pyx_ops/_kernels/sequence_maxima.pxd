@@ -28,8 +28,11 @@ cdef enum:
     SWEEP = 8  # wide rows at a time: each is a stream of its own
 
 
-cdef inline Py_ssize_t find_in_column(const floating* rows, Py_ssize_t count) noexcept nogil:
-    """Where the first maximum is, or -1 if there may be a NaN. It reads whole groups."""
+cdef inline bint find_in_column(
+    const floating* rows, Py_ssize_t count, int64_t base, floating* values, int64_t* winners
+) noexcept nogil:
+    """As `find_in_rows`, but it reads whole groups and writes one item."""
+    cdef floating[MAX_LANES] tops
     cdef Py_ssize_t i, done = 0, lanes = lane_count(rows), found = 0
     cdef Lanes[floating] value, most, probe, top = splat(lowest(rows)), least = top
     cdef Marks[floating] places, stop, nans
@@ -47,15 +50,21 @@ cdef inline Py_ssize_t find_in_column(const floating* rows, Py_ssize_t count) no
         value = least.where(places.below(stop), load(rows + done + i * lanes))
         top, nans = top.maximum(value), nans | value.is_nan()
     if nans.any():
-        return -1
+        return False
     top, done = top.largest(), 0
-    while done < count:
+    if winners == NULL and top.nonzero().any():  # only zeros differ and yet are equal
+        store(&tops[0], top)
+        write_item(values, tops[0])
+        return True
+    while not found and done < count:
         for i in range(GROUP // lanes):
             found |= load(rows + done + i * lanes).at_least(top).bits() << i * lanes
-        if found:
-            return min(done + lowest_bit(found), count - 1)
         done += GROUP
-    return 0
+    done = min(done - GROUP + lowest_bit(found | 1 << GROUP), count - 1)
+    write_item(values, read_item(rows + done, False))
+    if winners != NULL:
+        write_item(winners, <int64_t>(base + done))
+    return True
 
 
 cdef inline bint find_in_rows(
@@ -115,7 +124,7 @@ cdef inline void find_maxima(
     int64_t base, floating* space, floating* values, int64_t* winners
 ) noexcept nogil:
     """Write each column's maximum, and unless `winners` is NULL its row, counted from `base`."""
-    cdef Py_ssize_t k, row, best = -1
+    cdef Py_ssize_t k, row, best
     cdef bint swapped = job.format.swapped, narrow = width < lane_count(rows)
     cdef bint at_end = <const char*>(rows + count * step + GROUP) > job.per_row_end
     cdef floating[MAX_LANES] spare_values
@@ -126,7 +135,8 @@ cdef inline void find_maxima(
         memset(space + count * width, 0, GROUP * sizeof(floating))
     if not swapped:
         if step == 1:
-            best = find_in_column(rows, count)
+            if find_in_column(rows, count, base, values, winners):
+                return
         elif find_in_rows(
             rows, count, step, width, base, &spare_values[0] if narrow else values,
             &spare_winners[0] if narrow else winners
@@ -137,14 +147,13 @@ cdef inline void find_maxima(
                     write_item(winners + k, spare_winners[k])
             return
     for k in range(width):
-        if k or best < 0:
-            best = 0
-            for row in range(1, count):
-                if beats(
-                    read_item(rows + row * step + k, swapped),
-                    read_item(rows + best * step + k, swapped),
-                ):
-                    best = row
+        best = 0
+        for row in range(1, count):
+            if beats(
+                read_item(rows + row * step + k, swapped),
+                read_item(rows + best * step + k, swapped),
+            ):
+                best = row
         write_item(values + k, read_item(rows + best * step + k, swapped))
         if winners != NULL:
             write_item(winners + k, <int64_t>(base + best))

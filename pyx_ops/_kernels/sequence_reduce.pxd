@@ -59,6 +59,7 @@ cdef inline void reduce_parts(
     cdef Py_ssize_t i, k, first, count, end = stretch.row, width = stretch.width
     cdef const floating* rows
     cdef double* part
+    cdef int64_t* winners = NULL
     for i in range(stretch.count if stretch.has_long else 0):
         first, end = end, end + stretch.lengths[i]
         if end - first < 2 * PART:
@@ -68,10 +69,9 @@ cdef inline void reduce_parts(
             count = PART if first + 2 * PART <= end else end - first
             rows, part = per_row + first * job.row_step, stretch.parts + first // PART * job.width
             if job.mode == MAX:
-                find_maxima(
-                    job, rows, count, job.row_step, width, first, space, maxima,
-                    <int64_t*>part + job.part_count
-                )
+                if job.index_format.size:
+                    winners = <int64_t*>part + job.part_count
+                find_maxima(job, rows, count, job.row_step, width, first, space, maxima, winners)
                 for k in range(width):
                     part[k] = widen(read_item(maxima + k, False))
             else:

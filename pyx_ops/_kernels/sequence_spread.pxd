@@ -88,6 +88,18 @@ cdef inline void spill_rows(
             copy_bytes(target + k * step, source, copied, 0)
 
 
+cdef inline void splat_exactly(
+    char* target, const char* source, Py_ssize_t bytes, Py_ssize_t size
+) noexcept nogil:
+    cdef char[SPLAT_BYTES] splat
+    spill_rows(splat, source, 1, size, size, True)
+    while bytes > SPLAT_BYTES:
+        memcpy(target, splat, SPLAT_BYTES)
+        target, bytes = target + SPLAT_BYTES, bytes - SPLAT_BYTES
+    if bytes:
+        copy_bytes(target, splat, bytes, 0)
+
+
 cdef inline void repeat_exactly(
     char* target, const char* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t size
 ) noexcept nogil:
@@ -115,13 +127,16 @@ cdef inline void repeat_rows(
     cdef Py_ssize_t rows = length[0] - max(stretch.low - stretch.row, 0)
     while True:
         if usually(
-            target + rows * step <= limit - SPILL_BYTES
+            target + rows * step <= limit - (SPLAT_BYTES if splats else SPILL_BYTES)
             and (splats or (source <= source_limit and (rows <= PATTERN_ROWS or copied > 32)))
         ):
             spill_rows(target, source, rows, step, copied, splats)
         else:
             rows = min(rows, (limit - target) // step)
-            repeat_exactly(target, source, rows, step, size)
+            if splats:
+                splat_exactly(target, source, rows * step, step)
+            else:
+                repeat_exactly(target, source, rows, step, size)
         target, source, length = target + rows * step, source + source_step, length + 1
         if length == end:
             return

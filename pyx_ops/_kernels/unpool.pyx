@@ -147,7 +147,7 @@ cdef void zero_and_walk(Slab* slab, Phase phase, Py_ssize_t first, Py_ssize_t co
     cdef Py_ssize_t size = job.format.size, row = split.row
     cdef Py_ssize_t zeroed = 0, width = slab.width, begin = slab.first, end = slab.stop
     cdef Py_ssize_t rows = 0
-    while job.grows and count == 1 and (width - zeroed) * size > ZEROED_BYTES:
+    while job.grows and (width - zeroed) * size > ZEROED_BYTES:
         rows += max(ZEROED_BYTES // (row * size), 1)
         if rows + split.span >= width // row:
             break
@@ -280,14 +280,15 @@ cdef class Unpool:
             dim = job.dims[job.ndim - 1]
             count = job.split.most_windows if 0 < job.split.dim == job.ndim - 1 else dim.count
             joins = job.spaced or job.unit < LONG_UNIT or dim.step == job.unit
+            folds = joins and job.ndim > 1 and job.dims[job.ndim - 2].axis >= 0
+            folds = folds and count <= CHUNK // job.unit
+            count = count if folds else dim.count
             job.spaced |= joins and dim.step != job.unit and count > 1
             stride = job.axes[dim.axis].stride if job.narrow else 1
             for i in range(CHUNK):
                 step = i // job.unit % count
                 self.chunk.windows[dim.axis][i] = step * stride
                 self.chunk.places[i] += step * dim.step
-            folds = joins and job.ndim > 1 and job.dims[job.ndim - 2].axis >= 0
-            folds = folds and count <= CHUNK // job.unit
             if folds:
                 job.ndim, job.unit = job.ndim - 1, job.unit * count
         job.chunk_units = max(CHUNK // job.unit, 1) if joins else 1
@@ -295,7 +296,7 @@ cdef class Unpool:
         if job.ndim == job.slabs == 1 and job.narrow and job.unit == dim.step and not job.spaced:
             job.chunk_planes = max(min(CHUNK // job.pooled_plane, job.planes_per_task), 1)
         if job.chunk_planes > 1:
-            job.index_is_offset = False
+            job.index_is_offset = job.grows = False
             for i in range(CHUNK):
                 self.chunk.channels[i] += i // job.pooled_plane * job.full_plane
 

@@ -38,7 +38,7 @@ cdef struct Split:  # the outermost pooled axis, which slabs divide
     Py_ssize_t row  # the cells at one position
     Py_ssize_t slab_length
     Py_ssize_t steps  # of the dim for each window: more than one if it joins all the pooled axes
-    Py_ssize_t most_windows  # that reach one slab
+    Py_ssize_t most_windows  # that reach one slab, apart from any that lie beyond the last
 
 cdef struct Chunk:  # where each item lies, counted from the first
     Py_ssize_t places[CHUNK]  # in the pooled array, if the job is `spaced`

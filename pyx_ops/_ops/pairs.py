@@ -10,13 +10,16 @@ import numpy as np
 from pyx_ops._types import Array, is_on_gpu, is_tensor
 
 
+def _has_memory(tensor: Any) -> bool:
+    compiling = sys.modules["torch"].compiler.is_compiling()
+    return not compiling and tensor.untyped_storage().device.type != "meta"
+
+
 def _footprint(array: Any) -> Array | None:
     """A NumPy array at the same addresses, which must never be read."""
     if is_on_gpu(array):
         address, strides = array.data.ptr, array.strides
-    elif (
-        is_tensor(array) and not array.is_meta and not sys.modules["torch"].compiler.is_compiling()
-    ):
+    elif is_tensor(array) and _has_memory(array):
         address, strides = array.data_ptr(), tuple(n * array.itemsize for n in array.stride())
     else:
         return array if isinstance(array, np.ndarray) else None

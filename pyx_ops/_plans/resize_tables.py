@@ -75,6 +75,8 @@ class Resampling:
         """Return the taps and weights of some outputs, a row for each, zero weights included."""
         places = self.grid.numerators(start, stop, self.length)
         taps, weights = FILTERS[self.filter].rows(places, self.grid, self.length, self.reach)
+        if taps.shape[1] == 1:
+            return taps, np.ones(taps.shape, dtype)
         weights = (weights / weights.sum(axis=1, keepdims=True)).astype(dtype)
         # The largest weight absorbs the rounding of the rest, so that ones stay ones.
         largest = np.arange(len(weights)), weights.argmax(axis=1)

@@ -36,6 +36,8 @@ class UnpoolPlan(Key):
                 rest, coordinate = np.divmod(rest, windows.length)
                 within = coordinate - (places[axis] * windows.stride - windows.before)
                 wrong |= (within < 0) | (within >= windows.span)
+        if not wrong.any():
+            return ValueError("the indices changed during the call")
         place = tuple(map(int, np.unravel_index(int(wrong.argmax()), indices.shape)))
         found = f"indices[{', '.join(map(str, place))}] is {indices[place]}"
         if self.strict:
