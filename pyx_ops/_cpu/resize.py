@@ -97,9 +97,12 @@ def _kernel(
         dims.insert(at, Dim(-1, times, times, *steps))
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
     dims = [_without_unused(dim, _sparse_share(dims, n, passes)) for n, dim in enumerate(dims)]
-    if _converts_first(dims, passes[0], dtype, plan.work_dtype):
+    first = _converts_first(dims, passes[0], dtype, plan.work_dtype)
+    last_run = prod(dim.size for dim in dims[passes[-1] + 1 :])
+    last = plan.dtype != plan.work_dtype and MAX_FOLDED < last_run < SHORT_RUN // 2
+    if first or last:  # a pass that only converts takes whole tiles as its runs
         dims = [Dim(-1, 1, 1, 0, 0, Table.identity(plan.work_dtype)), *dims]
-        passes = [0, *(number + 1 for number in passes)]
+        passes = [*[0] * first, *(number + 1 for number in passes), *[0] * last]
     paired = pairing(dims, passes)
     dims, buffer_items = tile(dims, passes, paired, plan.work_dtype.itemsize, threads)
     blended = (paired, paired + 1) if paired >= 0 else ()

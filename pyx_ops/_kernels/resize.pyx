@@ -159,7 +159,9 @@ cdef inline void blend(
     elif step.converts_source or step.converts_target:
         blend_staged(step, source, target, stage)
     elif taps > BLEND_TAPS:
-        if taps > MANY_TAPS or step.run < 2 * lane_count(stage):
+        if taps > MANY_TAPS or step.run < 2 * lane_count(stage) or (
+            step.ahead.source and taps <= 3 * BLEND_TAPS  # then prefetching counts for more
+        ):
             blend_staged(step, source, target, stage)
         else:
             blend_many(step, source, first, taps, <real*>target)
