@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyx_ops import _cache
+from pyx_ops._cpu import pool as cpu_pool
 from pyx_ops._cpu import pool_methods
 from tests import reference
 from tests.arrays import (
@@ -71,4 +72,6 @@ def any_method(rng, monkeypatch):
     monkeypatch.setattr(
         pool_methods, "methods", lambda *a: sorted(RANKED_METHODS(*a), key=lambda _: rng.random())
     )
+    monkeypatch.setattr(cpu_pool, "STAGE_CYCLES", pick(rng, [-1e12, 1e12]))
+    monkeypatch.setattr(cpu_pool, "STAGED_BYTES", pick(rng, [256, 1 << 21]))
     monkeypatch.setattr(pool_methods, "LINE_COLUMNS", pick(rng, [16, 2048]))

@@ -1,6 +1,7 @@
 """Max pooling on the CPU."""
 
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from pyx_ops._cache import cached
 from pyx_ops._cpu import pool_methods
 from pyx_ops._cpu.arrays import delivered, target
 from pyx_ops._cpu.crop import made_dense
+from pyx_ops._cpu.segments import in_segments, piece_of
 from pyx_ops._kernels.pool_join import join
 from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
@@ -18,6 +20,9 @@ from pyx_ops._types import Array, DType, Shape
 # A task takes whole windows, so they are cut up if that would leave too few or too large tasks.
 FEWEST_TASKS = 8
 MIN_TASK_BYTES, MAX_TASK_BYTES = 1 << 18, 1 << 21
+STAGE_CYCLES, CYCLES_PER_BYTE = 100_000, 0.4  # that a second stage adds, mostly in fresh pages
+STAGED_BYTES = 1 << 21  # between two stages
+MAX_STAGED = 16  # times as much, where the result cannot be cut
 MIN_CELLS = 256  # in a piece of a window
 
 
@@ -30,8 +35,10 @@ class _Prepared(NamedTuple):
     values: Layout
     indices: Layout | None
     in_place: bool
-    kernel: Any  # None if the result is empty or the windows are cut
-    cut: _Cut | None
+    kernel: Any  # None if the result is empty, or is made in one of the ways below
+    cut: _Cut | None = None
+    stages: tuple[PoolPlan, PoolPlan] | None = None
+    piece: Shape | None = None  # of the result at a time, if what lies between stages is large
 
     @property
     def nbytes(self) -> int:
@@ -54,6 +61,23 @@ def _cut(plan: PoolPlan, source: Layout, method: pool_methods.Method) -> _Cut | 
     return None
 
 
+def _staged(
+    plan: PoolPlan, source: Layout, method: pool_methods.Method
+) -> tuple[float, tuple[PoolPlan, PoolPlan] | None]:
+    """The fewest cycles, and two stages if those take them: overlapping windows then share work."""
+    whole = pool_methods.cycles(plan, method)
+    fixed = all(windows.parts == 1 for windows in plan.windows.values())
+    if plan.index_dtype is not None or len(plan.windows) < 2 or not fixed or whole < STAGE_CYCLES:
+        return whole, None
+    stages = plan.in_two(source.shape)
+    between = layout.dense(stages[0].shape, plan.dtype, source.order)
+    staged = STAGE_CYCLES + prod(between.shape) * plan.dtype.itemsize * CYCLES_PER_BYTE
+    for stage, given in zip(stages, (source, between), strict=True):
+        ways = pool_methods.methods(stage, given)
+        staged += _staged(stage, given, ways[0])[0] if ways else whole
+    return (staged, stages) if staged < whole else (whole, None)
+
+
 def _kernel(method: pool_methods.Method, dtype: DType, indexed: bool) -> Any:
     if isinstance(method, pool_methods.Blocks):
         return _kernels.pool.Pool(*method, dtype)
@@ -73,14 +97,20 @@ def prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prep
         else layout.dense(plan.shape, plan.index_dtype, values.order)
     )
     if 0 in shape:
-        return _Prepared(values, indices, True, None, None)
+        return _Prepared(values, indices, True, None)
     source = Layout(shape, dtype, strides, values.order)
     in_place = pool_methods.methods(plan, source)
     method = (in_place or pool_methods.methods(plan, layout.dense(shape, dtype, values.order)))[0]
     if cut := _cut(plan, source, method):
         return _Prepared(values, indices, True, None, cut)
+    if in_place and (stages := _staged(plan, source, method)[1]):
+        pieces = prod(stages[0].shape) * dtype.itemsize // STAGED_BYTES
+        shared = {axis: windows.overlap - 1 for axis, windows in plan.windows.items()}
+        piece = piece_of(plan.shape, values.order, pieces, shared)
+        if piece or pieces < MAX_STAGED:
+            return _Prepared(values, indices, True, None, None, stages, piece)
     kernel = _kernel(method, dtype, indices is not None)
-    return _Prepared(values, indices, bool(in_place), kernel, None)
+    return _Prepared(values, indices, bool(in_place), kernel)
 
 
 def _join(cut: _Cut, source: Array, values: Array, indices: Array | None) -> None:
@@ -94,7 +124,7 @@ def run_pool(
     plan: PoolPlan, source: Array, out: Array | None, indices_out: Array | None
 ) -> tuple[Array, Any]:
     """Return the values, and the indices or None."""
-    wanted, wanted_indices, in_place, kernel, cut = prepare(
+    wanted, wanted_indices, in_place, kernel, cut, stages, piece = prepare(
         plan, source.shape, source.strides, source.dtype
     )
     values = target(wanted, out, source)
@@ -103,6 +133,10 @@ def run_pool(
     )
     if cut is not None:
         _join(cut, source, values, indices)
+    elif piece is not None:
+        in_segments(partial(run_pool, indices_out=None), plan, source, values, most=piece)
+    elif stages is not None:
+        run_pool(stages[1], run_pool(stages[0], source, None, None)[0], values, None)
     elif kernel is not None:
         kernel.run(source if in_place else made_dense(source, wanted.order), values, indices)
     return delivered(values, out), None if indices is None else delivered(indices, indices_out)

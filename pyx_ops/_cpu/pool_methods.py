@@ -1,6 +1,7 @@
 """The ways to pool an array, and which is the quickest for some windows."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import ceil, log2, prod
 from typing import NamedTuple
 
@@ -31,6 +32,13 @@ class Dim(NamedTuple):
     def taps(self) -> int:
         """The most real elements in a window."""
         return min(self.windows.kernel, (self.windows.length - 1) // self.windows.dilation + 1)
+
+    @property
+    def mean_taps(self) -> float:
+        """Roughly, if the far end has as much padding as the near one."""
+        _, size, _, stride, before, dilation, _ = self.windows
+        padded = before / dilation * (before / stride + 1) / size
+        return max(min(self.windows.kernel - padded, self.taps), 1, self.taps / 2)
 
     @property
     def whole_windows(self) -> tuple[int, int]:
@@ -66,7 +74,9 @@ class Blocks(NamedTuple):
 
     def cost(self, lanes: int, indexed: bool) -> float:
         """Each method estimates its cycles for an output."""
-        windows, taps = self.dims[-1].windows, prod(dim.taps for dim in self.dims)
+        *outer, row = self.dims
+        windows, deep = row.windows, self.channels > lanes  # then it skips all padding
+        taps = prod(dim.mean_taps for dim in outer) * (row.mean_taps if deep else row.taps)
         filled = min(max(min(lanes // self.channels, windows.size), 1) * self.channels, lanes)
         if filled == 1 or windows.parts > 1:
             return 5 * taps + 60 + 60 / windows.size
@@ -74,7 +84,7 @@ class Blocks(NamedTuple):
         spread = (filled - self.channels) * windows.stride + self.channels  # of a vector's items
         load = 1 if adjacent else _load_cost(spread, lanes)
         inside = max(windows.size - 2 * (lanes // self.channels + windows.before), 0) / windows.size
-        masking = 3 * (1 - inside) if windows.before else 0
+        masking = 3 * (1 - inside) if windows.before and not deep else 0
         tap = load + 0.7 * indexed + masking + 2.5 * (taps > 32) + (taps > 100)
         return (taps * tap + 3 + 4 * indexed) / filled + 60 / (windows.size * self.channels)
 
@@ -199,7 +209,10 @@ class Tables(Planes):
                 share = crossing
         load += share * _load_cost(spread, lanes)
         idle = ceil(self.outputs / lanes) * lanes / self.outputs * (1 + 2 / self.planes)
-        vector = self.taps * (load + 0.5 * indexed) + 5 + 3 * indexed
+        streamed = (
+            self.outputs * self.taps > MAX_TABLED_TAPS // 8
+        )  # the table is then far from cached
+        vector = self.taps * (load + 0.5 * indexed + 0.5 * streamed) + 5 + 3 * indexed
         return 0.75 * vector * idle / lanes + 15 / self.outputs
 
 
@@ -265,8 +278,13 @@ def _planes(given: Blocks) -> Iterator[Planes]:
         yield planes
         tables = Tables(*planes)
         fits = tables.outputs * tables.taps <= MAX_TABLED_TAPS and tables.extent < 2**31
-        if fits and tables.outputs >= MAX_LANES and count >= MIN_TABLED_PLANES:
+        if fits and channels < MAX_LANES <= tables.outputs and count >= MIN_TABLED_PLANES:
             yield tables
+
+
+def cycles(plan: PoolPlan, method: Method) -> float:
+    lanes = 32 // max(plan.dtype.itemsize, 4)
+    return prod(plan.shape) * method.cost(lanes, plan.index_dtype is not None)
 
 
 def methods(plan: PoolPlan, source: Layout) -> list[Method]:
@@ -277,5 +295,4 @@ def methods(plan: PoolPlan, source: Layout) -> list[Method]:
     if prod(plan.lengths) < 2**31:
         found += _lines(first)
         found += _planes(first) if source.dtype.isnative else ()
-    lanes, indexed = 32 // max(source.dtype.itemsize, 4), plan.index_dtype is not None
-    return sorted(found, key=lambda method: method.cost(lanes, indexed))
+    return sorted(found, key=partial(cycles, plan))

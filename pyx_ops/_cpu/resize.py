@@ -11,10 +11,9 @@ from pyx_ops._cache import cached
 from pyx_ops._cpu.arrays import delivered, target
 from pyx_ops._cpu.crop import made_dense
 from pyx_ops._cpu.resize_tiles import MAX_FOLDED, RUN_COST, Dim, gathers, pairing, row_dim, tile
-from pyx_ops._cpu.segments import in_segments, resize_segments, slices
+from pyx_ops._cpu.segments import in_segments, piece_of, resize_segments, slices
 from pyx_ops._kernels.parallel import thread_count
 from pyx_ops._plans import layout
-from pyx_ops._plans.arguments import with_lengths
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.resize_tables import Table
@@ -22,7 +21,6 @@ from pyx_ops._types import Array, DType, Region, Shape
 
 SHORT_RUN = 128
 SURELY_FITS = 1 << 22  # items
-MIN_PIECE = 8  # outputs on a resized axis, since neighbouring pieces share inputs
 MAX_COPIED = 64  # results' worth of a source that is quicker to read once it is dense
 # Below this share of an axis in use, the rest is skipped.
 SPARSE = 0.9
@@ -121,21 +119,11 @@ def _has_short_rows(plan: ResizePlan, strides: Shape, order: Shape) -> bool:
     return read and len(dims) > 1 and dims[-1].size <= MAX_FOLDED
 
 
-def _copied_piece(plan: ResizePlan, order: Shape) -> Shape | None:
-    """The lengths of the result to take at a time, if its source is too large to copy whole."""
-    pieces = prod(plan.source_shape) // SURELY_FITS
-    axis = next((a for a in order if plan.shape[a] > 1), None)
-    if pieces < 2 or plan.transposed or plan.previous or axis is None:
-        return None
-    length = max(-(-plan.shape[axis] // pieces), MIN_PIECE if axis in plan.passes else 1)
-    return with_lengths(plan.shape, (axis,), [length]) if length < plan.shape[axis] else None
-
-
 class _Prepared(NamedTuple):
     result: Layout
     in_place: bool
     kernel: "_kernels.resize.Resize | None"  # for a small result
-    piece: Shape | None = None
+    piece: Shape | None = None  # of the result at a time, if the source is too large to copy whole
 
     @property
     def nbytes(self) -> int:
@@ -147,7 +135,8 @@ def prepare(plan: ResizePlan, strides: Shape, dtype: DType, threads: int) -> _Pr
     result = layout.like(plan.source_shape, strides, dtype.itemsize, plan.shape, plan.dtype)
     in_place = 0 in plan.shape or not _has_short_rows(plan, strides, result.order)
     if not in_place:
-        if piece := _copied_piece(plan, result.order):
+        pieces = 1 if plan.transposed or plan.previous else prod(plan.source_shape) // SURELY_FITS
+        if piece := piece_of(plan.shape, result.order, pieces, dict.fromkeys(plan.passes, 2)):
             return _Prepared(result, in_place, None, piece)
         strides = layout.dense_strides(plan.source_shape, result.order, dtype.itemsize)
     # A result that may be too large to allocate must fail before its tables are built.

@@ -1,4 +1,4 @@
-"""A table takes ten times the memory of its axis, so a very long axis is done in segments."""
+"""Results done a segment at a time, to bound the memory of tables and of temporary arrays."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -6,12 +6,14 @@ from itertools import pairwise, product
 from typing import Any
 
 from pyx_ops._cache import cached
+from pyx_ops._plans.arguments import with_lengths
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.resize_tables import Repeat
 from pyx_ops._types import Array, Region, Shape
 
 SEGMENT_TAPS = 1 << 19
 REPEAT_ROWS = 1024
+MIN_PER_SHARED = 8
 
 
 def _pieces(start: int, stop: int, most: int) -> list[tuple[int, int]]:
@@ -20,6 +22,16 @@ def _pieces(start: int, stop: int, most: int) -> list[tuple[int, int]]:
 
 def slices(region: Region) -> tuple[slice, ...]:
     return tuple(slice(*ends) for ends in region)
+
+
+def piece_of(shape: Shape, order: Shape, pieces: int, shared: dict[int, int]) -> Shape | None:
+    """The lengths of one of some dense pieces of a result, or None if it stays whole.
+
+    `shared` says by axis how many outputs' inputs two neighbouring pieces both read.
+    """
+    axis = next((a for a in order if shape[a] > 1), order[0])
+    length = max(-(-shape[axis] // max(pieces, 1)), MIN_PER_SHARED * shared.get(axis, 0), 1)
+    return with_lengths(shape, (axis,), [length]) if length < shape[axis] else None
 
 
 @cached
@@ -31,7 +43,7 @@ def _parts(plan: Any, most: Shape) -> list[tuple[Any, Region, Region]]:
 
 
 def in_segments(
-    run: Callable[..., Array],
+    run: Callable[..., object],
     plan: Any,
     source: Array,
     result: Array,

@@ -32,8 +32,9 @@ def prepare(plan: SequencePlan, shape: Shape, strides: Shape) -> tuple[Layout, i
     whole_rows = width == prod(shape[1:]) and layout.is_dense(
         (1, *shape[1:]), strides, size, result.order
     )
-    spaced = plan.reduces and whole_rows and strides[0] > width * size and strides[0] % size == 0
-    return result, width, strides[0] // size if spaced else 0
+    spaced = whole_rows and strides[0] > width * size and strides[0] % size == 0
+    # A single column is summed in vectors along its length, so it must be dense.
+    return result, width, strides[0] // size if plan.reduces and spaced and width > 1 else 0
 
 
 def run_spread(

@@ -32,7 +32,7 @@ from pyx_ops._kernels.lanes cimport (
     write_item,
 )
 
-cdef extern from "lanes.h" nogil:
+cdef extern from "rounding.h" nogil:
     void widen_to_floats[T](const T* source, float* target)
     void floats_to_halves(const float* source, half* target)
     bint store_rounded[T](T* target, const float* source)

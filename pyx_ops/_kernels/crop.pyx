@@ -176,12 +176,14 @@ cdef class Crop:
             job.items *= size
             job.has_gaps |= high - low < size
         job.item_size, job.fills_bytes = len(fill), len(set(fill)) == 1
-        job.task_items = task_bytes(<double>job.items * job.item_size) // job.item_size
+        spanned = max(min(abs(self.dims[job.ndim - 1].step), 16), job.item_size)  # by an item
+        job.task_items = task_bytes(<double>job.items * spanned) // spanned
         fill *= FILL_BYTES // job.item_size
         memcpy(job.fill, <const char*>fill, len(fill))
         self.list_runs()
-        if 0 < self.dims[job.ndim - 1].size <= job.task_items:
-            job.task_items -= job.task_items % self.dims[job.ndim - 1].size
+        row = self.dims[job.ndim - 1].size
+        if job.runs != NULL or 0 < row <= job.task_items:
+            job.task_items = max(job.task_items // row, 1) * row
 
     cdef void list_runs(self) noexcept:
         """Fold short runs into a block, for as many dims as it can list."""

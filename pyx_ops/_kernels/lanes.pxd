@@ -1,4 +1,4 @@
-# Declarations of items.h and lanes.h.
+# Declarations of items.h, lanes.h and picks.h.
 
 from libc.stdint cimport (
     int8_t,
@@ -11,7 +11,7 @@ from libc.stdint cimport (
     uint64_t,
 )
 
-cdef extern from "lanes.h" nogil:
+cdef extern from "picks.h" nogil:
     ctypedef struct half:
         uint16_t bits
 

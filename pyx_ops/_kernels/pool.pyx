@@ -99,6 +99,23 @@ cdef void pool_pixel(
             write_item(<int64_t*>job.arrays.indices + position, <int64_t>best_index)
 
 
+cdef void keep_real_taps(
+    const Job* job, const Row* row, Py_ssize_t start, Row* edge
+) noexcept nogil:
+    """Make the row in which the one pixel that starts at `start` meets no padding."""
+    cdef Py_ssize_t tap, length = job.dims[job.ndim - 1].length
+    cdef Tap real, first = Tap(0, 0, 0)
+    edge.taps, edge.tap_count = row.taps + row.tap_count, 0
+    for tap in range(row.tap_count):
+        real = row.taps[tap]
+        if 0 <= start + real.shift < length:
+            first = first if edge.tap_count else real
+            edge.taps[edge.tap_count] = Tap(real.offset - first.offset, real.index - first.index, 0)
+            edge.tap_count += 1
+    edge.source, edge.index = row.source + first.offset * job.format.size, row.index + first.index
+    edge.position, edge.start, edge.stop = row.position, row.start, row.stop
+
+
 cdef inline void pool_blocks(
     const Job* job, const Row* row, item* values, Spacing spacing, bint with_indices
 ) noexcept nogil:
@@ -120,13 +137,20 @@ cdef inline void pool_blocks(
     if highest_safe < (last_plain * dim.stride - dim.before) * channels:
         last_plain = (highest_safe // channels + dim.before) // dim.stride
     cdef Py_ssize_t start, pixel, channel = 0, j = row.start
+    cdef const Row* taken
+    cdef Row edge
     while True:
         start = j * dim.stride - dim.before
+        taken = row if 0 <= start and j <= last_plain else <const Row*>NULL
+        if taken == NULL and channels > lanes:
+            if not channel:
+                keep_real_taps(job, row, start, &edge)
+            taken = &edge
         if channels < lanes and not lowest_safe <= start * channels <= highest_safe:
             for pixel in range(pixels):
                 pool_pixel(job, row, j + pixel, values)
-        elif start < 0 or j > last_plain or not pool_plain(
-            job, row, values, &j, &channel, last_plain, spacing, with_indices
+        elif taken == NULL or not pool_plain(
+            job, taken, values, &j, &channel, last_plain, spacing, with_indices
         ):
             pool_carefully(job, row, values, j, channel, spacing, with_indices)
         if channel < last_channel:
@@ -264,7 +288,7 @@ cdef class Pool:
             and furthest_index + reach * max(index_step, MAX_LANES) < MAX_MARK
         )
         if job.vectorised:
-            self.scratch_bytes = taps * kernel * sizeof(Tap)
+            self.scratch_bytes = 2 * taps * kernel * sizeof(Tap)  # for a row, and for its edge
             job.stored_pixels = ceil_div(lanes, channels)
             job.last_inside = (length - 1 - reach + before) // stride
             for lane in range(lanes):

@@ -129,8 +129,7 @@ cdef inline void find_maxima(
     cdef bint at_end = <const char*>(rows + count * step + GROUP) > job.per_row_end
     cdef floating[MAX_LANES] spare_values
     cdef int64_t[MAX_LANES] spare_winners
-    cdef bint sparse = width == 1 < step and count > GROUP
-    if narrow and (swapped or sparse or at_end):
+    if narrow and (swapped or at_end):
         rows, step, swapped = staged_rows(job, rows, count, width, space), width, False
         memset(space + count * width, 0, GROUP * sizeof(floating))
     if not swapped:

@@ -133,7 +133,7 @@ cdef inline void sum_rows(
             if usually(length < least and row + length <= safe):
                 add_rows(rows, length, pitch, width, columns, mostly_few, True, totals)
             elif length < 2 * PART:
-                job.add_any(job, <const char*>(per_row + row * job.row_step), length, width, totals)
+                job.add_any(job, <const char*>rows, length, width, totals)
             else:
                 memset(totals, 0, width * sizeof(double))
             if adjusts:  # in whole vectors and with no branch, if the rows are narrow

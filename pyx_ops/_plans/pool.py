@@ -126,6 +126,15 @@ class PoolPlan(Key):
             windows[axis] = Windows(high - low, stop - start, w.kernel, stride, before, w.dilation)
         return replace(self, shape=extents(region), windows=windows)
 
+    def in_two(self, source_shape: Shape) -> tuple["PoolPlan", "PoolPlan"]:
+        """Pool the later axes and then the first, so that the same maximum wins a tie."""
+        first, *later = self.windows.items()
+        between = _pooled_shape(source_shape, dict(later))
+        return (
+            replace(self, shape=between, windows=dict(later), lengths=self.lengths[1:]),
+            replace(self, windows=dict([first]), lengths=self.lengths[:1]),
+        )
+
     def subdivided(self, pieces: dict[int, int]) -> "PoolPlan":
         """Cut each adaptive window on some axes into `pieces` that cover it, to share it out."""
         windows = {
