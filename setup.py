@@ -12,7 +12,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
 # The slowest to compile come first, so that parallel jobs finish together.
-FAMILIES = ["pool", "pool_lines", "sequence", "resize", "pool_tables", "unpool", "vote"]
+FAMILIES = ["pool", "sequence", "unpool", "resize", "pool_tables", "pool_lines", "vote"]
 FAMILIES += ["pool_planes", "crop", "nearest"]
 PLUMBING = ["_cache", "_shortcuts"]  # and the rest that one instruction level serves
 PLUMBING += [f"_kernels.{name}" for name in ("allocate", "machine", "parallel", "pool_join")]

@@ -1,7 +1,6 @@
 """Max pooling on the CPU."""
 
 from dataclasses import replace
-from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -21,8 +20,7 @@ from pyx_ops._types import Array, DType, Shape
 FEWEST_TASKS = 8
 MIN_TASK_BYTES, MAX_TASK_BYTES = 1 << 18, 1 << 21
 STAGE_CYCLES, CYCLES_PER_BYTE = 100_000, 0.4  # that a second stage adds, mostly in fresh pages
-STAGED_BYTES = 1 << 21  # between two stages
-MAX_STAGED = 16  # times as much, where the result cannot be cut
+STAGED_BYTES = 1 << 19  # between two stages; twice that, or a quarter of the result, at most
 MIN_CELLS = 256  # in a piece of a window
 
 
@@ -37,8 +35,7 @@ class _Prepared(NamedTuple):
     in_place: bool
     kernel: Any  # None if the result is empty, or is made in one of the ways below
     cut: _Cut | None = None
-    stages: tuple[PoolPlan, PoolPlan] | None = None
-    piece: Shape | None = None  # of the result at a time, if what lies between stages is large
+    piece: Shape | None = None  # of the result that is pooled at a time, in two stages
 
     @property
     def nbytes(self) -> int:
@@ -61,6 +58,9 @@ def _cut(plan: PoolPlan, source: Layout, method: pool_methods.Method) -> _Cut | 
     return None
 
 
+_in_two = cached(PoolPlan.in_two)
+
+
 def _staged(
     plan: PoolPlan, source: Layout, method: pool_methods.Method
 ) -> tuple[float, tuple[PoolPlan, PoolPlan] | None]:
@@ -69,7 +69,7 @@ def _staged(
     fixed = all(windows.parts == 1 for windows in plan.windows.values())
     if plan.index_dtype is not None or len(plan.windows) < 2 or not fixed or whole < STAGE_CYCLES:
         return whole, None
-    stages = plan.in_two(source.shape)
+    stages = _in_two(plan, source.shape)
     between = layout.dense(stages[0].shape, plan.dtype, source.order)
     staged = STAGE_CYCLES + prod(between.shape) * plan.dtype.itemsize * CYCLES_PER_BYTE
     for stage, given in zip(stages, (source, between), strict=True):
@@ -104,11 +104,12 @@ def prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prep
     if cut := _cut(plan, source, method):
         return _Prepared(values, indices, True, None, cut)
     if in_place and (stages := _staged(plan, source, method)[1]):
-        pieces = prod(stages[0].shape) * dtype.itemsize // STAGED_BYTES
+        between = prod(stages[0].shape) * dtype.itemsize
         shared = {axis: windows.overlap - 1 for axis, windows in plan.windows.items()}
-        piece = piece_of(plan.shape, values.order, pieces, shared)
-        if piece or pieces < MAX_STAGED:
-            return _Prepared(values, indices, True, None, None, stages, piece)
+        piece = piece_of(plan.shape, values.order, -(-between // STAGED_BYTES), shared)
+        outputs, piece = prod(plan.shape), piece or plan.shape
+        if between * prod(piece) // outputs <= max(2 * STAGED_BYTES, outputs * dtype.itemsize // 4):
+            return _Prepared(values, indices, True, None, None, piece)
     kernel = _kernel(method, dtype, indices is not None)
     return _Prepared(values, indices, bool(in_place), kernel)
 
@@ -120,11 +121,16 @@ def _join(cut: _Cut, source: Array, values: Array, indices: Array | None) -> Non
             return
 
 
+def _run_stages(plan: PoolPlan, source: Array, out: Array) -> None:
+    first, second = _in_two(plan, source.shape)
+    run_pool(second, run_pool(first, source, None, None)[0], out, None)
+
+
 def run_pool(
     plan: PoolPlan, source: Array, out: Array | None, indices_out: Array | None
 ) -> tuple[Array, Any]:
     """Return the values, and the indices or None."""
-    wanted, wanted_indices, in_place, kernel, cut, stages, piece = prepare(
+    wanted, wanted_indices, in_place, kernel, cut, piece = prepare(
         plan, source.shape, source.strides, source.dtype
     )
     values = target(wanted, out, source)
@@ -134,9 +140,7 @@ def run_pool(
     if cut is not None:
         _join(cut, source, values, indices)
     elif piece is not None:
-        in_segments(partial(run_pool, indices_out=None), plan, source, values, most=piece)
-    elif stages is not None:
-        run_pool(stages[1], run_pool(stages[0], source, None, None)[0], values, None)
+        in_segments(_run_stages, plan, source, values, most=piece)
     elif kernel is not None:
         kernel.run(source if in_place else made_dense(source, wanted.order), values, indices)
     return delivered(values, out), None if indices is None else delivered(indices, indices_out)

@@ -14,7 +14,7 @@ GATHERED_ITEMS = 1 << 12  # in a task
 MAX_LANES = 8
 LINE_COLUMNS = 1 << 11  # of a piece, unless its windows need more
 MAX_COLUMNS = 1 << 16
-MAX_TABLED_TAPS = 1 << 18
+CACHED_TAPS, MAX_TABLED_TAPS = 1 << 15, 1 << 18  # between these, the data must outweigh a table
 MIN_TABLED_PLANES = 4
 MAX_DIMS = 8  # as in pool_windows.pxd
 
@@ -209,9 +209,7 @@ class Tables(Planes):
                 share = crossing
         load += share * _load_cost(spread, lanes)
         idle = ceil(self.outputs / lanes) * lanes / self.outputs * (1 + 2 / self.planes)
-        streamed = (
-            self.outputs * self.taps > MAX_TABLED_TAPS // 8
-        )  # the table is then far from cached
+        streamed = self.outputs * self.taps > CACHED_TAPS
         vector = self.taps * (load + 0.5 * indexed + 0.5 * streamed) + 5 + 3 * indexed
         return 0.75 * vector * idle / lanes + 15 / self.outputs
 
@@ -277,7 +275,8 @@ def _planes(given: Blocks) -> Iterator[Planes]:
         planes = Planes(inner, [n - (n > first) for n in pooled], count, step)
         yield planes
         tables = Tables(*planes)
-        fits = tables.outputs * tables.taps <= MAX_TABLED_TAPS and tables.extent < 2**31
+        most = min(max(count * tables.extent // 8, CACHED_TAPS), MAX_TABLED_TAPS)
+        fits = tables.outputs * tables.taps <= most and tables.extent < 2**31
         if fits and channels < MAX_LANES <= tables.outputs and count >= MIN_TABLED_PLANES:
             yield tables
 

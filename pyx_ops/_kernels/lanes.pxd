@@ -34,7 +34,7 @@ cdef extern from "picks.h" nogil:
     enum:
         VECTOR_BYTES
 
-    const bint SHUFFLES_BYTES
+    const bint SHUFFLES
     void shuffle_bytes(char* target, const char* source, const uint8_t* selector)
     void shuffle_words(char* target, const char* source, const uint8_t* selector, int times)
 

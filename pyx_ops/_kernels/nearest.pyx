@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from pyx_ops._kernels.copies cimport copy_bytes
-from pyx_ops._kernels.lanes cimport MAX_DIMS, SHUFFLES_BYTES, prefetch, shuffle_bytes, shuffle_words
+from pyx_ops._kernels.lanes cimport MAX_DIMS, SHUFFLES, prefetch, shuffle_bytes, shuffle_words
 from pyx_ops._kernels.parallel cimport ceil_div, run_brief_tasks, task_bytes
 from pyx_ops._kernels.streams cimport NEAR_BYTES
 
@@ -154,7 +154,7 @@ cdef class Nearest:
                 self.dims[number].offsets = <Py_ssize_t*>cnp.PyArray_DATA(<cnp.ndarray?>offsets)
                 self.nbytes += offsets.nbytes
         job.task_items = ceil_div(task_bytes(<double>job.items * item_size), item_size)
-        if shuffles is not None and SHUFFLES_BYTES:
+        if shuffles is not None and SHUFFLES:
             job.shuffles = <Shuffle*>cnp.PyArray_DATA(shuffles)
             row = self.dims[job.ndim - 1].size
             job.task_items = ceil_div(job.task_items, row) * row

@@ -60,9 +60,9 @@ template <class Either> INLINE Either reorder(Either lanes) {
 
 // Byte k of the sixteen at `to` is byte selector[k] of the 32 at `from`.
 #if defined(__AVX2__)
-constexpr bool SHUFFLES_BYTES = true;
+constexpr bool SHUFFLES = true;
 #else
-constexpr bool SHUFFLES_BYTES = false;
+constexpr bool SHUFFLES = false;
 #endif
 
 INLINE void shuffle_bytes(char* to, const char* from, const uint8_t* selector) {

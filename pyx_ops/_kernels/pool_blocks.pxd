@@ -5,6 +5,7 @@ from libc.string cimport memcpy
 
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
+    SHUFFLES,
     Lanes,
     Marks,
     gather,
@@ -46,9 +47,9 @@ cdef inline Lanes[item] load_tap(
         return load(source)
     if spacing == ALTERNATE:
         return load_evens(source)
-    if job.picked_vectors == 4:
+    if SHUFFLES and job.picked_vectors == 4:
         return pick_of_four(source, &job.selector[0])
-    if job.picked_vectors == 2:
+    if SHUFFLES and job.picked_vectors == 2:
         return pick_of_two(source, &job.selector[0])
     return gather(source, &job.lane_offsets[0], job.format.swapped)
 

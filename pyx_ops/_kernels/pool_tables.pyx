@@ -21,6 +21,7 @@ import numpy as np
 from pyx_ops._kernels.convert cimport FLOAT64, Format, format_of
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
+    SHUFFLES,
     VECTOR_BYTES,
     Lanes,
     Marks,
@@ -134,9 +135,9 @@ cdef inline void pool_vector(
         tap = job.table + number
         if indexed:
             mark.load(job.marks + number * MAX_LANES)
-        if tap.vectors == 2:
+        if SHUFFLES and tap.vectors == 2:
             take_tap[item](planes, tap, 2, mark, best, winners, probe)
-        elif tap.vectors == 4:
+        elif SHUFFLES and tap.vectors == 4:
             take_tap[item](planes, tap, 4, mark, best, winners, probe)
         else:
             take_tap[item](planes, tap, 0, mark, best, winners, probe)
@@ -226,7 +227,7 @@ cdef void choose_load(Tap* tap, int lanes, Py_ssize_t extent) noexcept:
     for lane in range(lanes):
         low, high = min(low, given.selector[lane]), max(high, given.selector[lane])
     vectors = 2 if high - low < 2 * lanes else 4
-    if high - low < vectors * lanes <= extent:
+    if SHUFFLES and high - low < vectors * lanes <= extent:
         tap.base, tap.vectors = min(low, extent - vectors * lanes), vectors
         for lane in range(lanes):
             set_lane(tap.selector, lanes, lane, given.selector[lane] - tap.base)

@@ -29,6 +29,7 @@ from pyx_ops._kernels.sequence_job cimport (
 from pyx_ops._kernels.sequence_reduce cimport add_any, join_parts, reduce_stretch
 from pyx_ops._kernels.sequence_route cimport route_stretch
 from pyx_ops._kernels.sequence_spread cimport repeat_stretch
+from pyx_ops._kernels.sequence_staging cimport stage
 
 cnp.import_array()
 
@@ -199,7 +200,7 @@ cdef class Sequences:
     def reduce(self, cnp.ndarray source, cnp.ndarray result, cnp.ndarray indices, tuple options):
         mode, width, row_step, fill = options
         cdef Job job = self.job_for(MODES[mode], source, width)
-        job.fill, job.row_step = fill, row_step
+        job.fill, job.row_step, job.stage = fill, row_step, stage
         job.add_any, job.least_woven = ADDERS[<int>job.format.kind - <int>FLOAT16], 2 * PART
         if cnp.PyArray_SIZE(result) <= MAX_WOVEN * job.sequences:
             job.least_woven = LEAST_WOVEN

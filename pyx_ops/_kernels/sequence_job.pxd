@@ -54,6 +54,7 @@ cdef struct Job:
     int64_t* has_long  # for each block
     StretchFunction function
     Adder add_any
+    void (*stage)(const Job*, const char*, Py_ssize_t, Py_ssize_t, char*) noexcept nogil
     Py_ssize_t least_woven  # rows
     Mode mode
     bint only_long

@@ -114,7 +114,8 @@ class PoolPlan(Key):
         if (w := self.windows.get(axis)) is None:
             return start, stop
         low, high = start * w.stride - w.before, (stop - 1) * w.stride - w.before + w.span
-        return max(low, 0), min(high, w.length)
+        nearly_all = low <= 0 and high + w.span > w.length  # rows without gaps need no copy
+        return max(low, 0), w.length if nearly_all and stop == w.size else min(high, w.length)
 
     def restricted(self, region: Region) -> "PoolPlan":
         """Its indices take the whole array's steps, from the first input that it `reads`."""
