@@ -66,8 +66,9 @@ def _staged(
 ) -> tuple[float, tuple[PoolPlan, PoolPlan] | None]:
     """The fewest cycles, and two stages if those take them: overlapping windows then share work."""
     whole = pool_methods.cycles(plan, method)
-    fixed = all(windows.parts == 1 for windows in plan.windows.values())
-    if plan.index_dtype is not None or len(plan.windows) < 2 or not fixed or whole < STAGE_CYCLES:
+    first, *later = plan.windows.values()
+    shares = later and first.overlap > 1 and all(w.parts == 1 for w in (first, *later))
+    if plan.index_dtype is not None or not shares or whole < STAGE_CYCLES:
         return whole, None
     stages = _in_two(plan, source.shape)
     between = layout.dense(stages[0].shape, plan.dtype, source.order)
