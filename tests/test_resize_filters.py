@@ -137,7 +137,7 @@ def test_nearest_on_a_long_axis_with_a_short_period(ops, align):
 
 
 def test_segments_and_repeated_tables_change_no_bit(monkeypatch):
-    for rng in cases(60):
+    for rng in cases(120):
         shape, size, options = random_resizing(rng, MODES, 6000)
         x, g = (
             random_values(rng, s, "f4")

@@ -92,6 +92,9 @@ def _kernel(
         axis, times, shift = repeats
         at = [dim.axis for dim in dims].index(axis)
         steps = shift * dims[at].source_step, dims[at].size * dims[at].result_step
+        # A tile may read its whole dim, and the last repeat has only this much left.
+        last_tap = plan.table(axis, *region[axis]).taps.max(initial=0)
+        dims[at] = replace(dims[at], length=int(last_tap) + 1)
         dims.insert(at, Dim(-1, times, times, *steps))
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
     dims = [_without_unused(dim, _sparse_share(dims, n, passes)) for n, dim in enumerate(dims)]
