@@ -1,6 +1,8 @@
 """Compile each kernel once per instruction level, with OpenMP where the compiler has it."""
 
+import copy
 import os
+import shutil
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -31,6 +33,9 @@ FLAGS = [
     "-ffp-contract=off",  # a fused multiply-add would round differently between levels
     "-fno-trapping-math",  # this and the next let loops vectorise and change no result
     "-fno-wrapv",
+    # Kernels specialise their own loops. These two spare GCC more copies, and Clang ignores them.
+    "-fno-unswitch-loops",
+    "--param=vect-epilogues-nomask=0",
 ]
 
 DIRECTIVES = {
@@ -78,34 +83,41 @@ class BuildExtensions(build_ext):
         return True
 
 
-def extensions(modules, level="baseline", suffix=""):
+def translated(modules):
     described = [
         Extension(
-            f"pyx_ops.{module}{suffix}",
+            f"pyx_ops.{module}",
             [f"pyx_ops/{module.replace('.', '/')}.pyx"],
             language="c++",
             include_dirs=["pyx_ops/_kernels", numpy.get_include()],
             depends=[str(header) for header in Path("pyx_ops/_kernels").glob("*.h")],
             define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-            extra_compile_args=FLAGS + LEVELS[level],
+            extra_compile_args=list(FLAGS),
             extra_link_args=list(LINK_FLAGS),
         )
         for module in modules
     ]
     return cythonize(
-        described,
-        build_dir=f"build/{level}",
-        compiler_directives=DIRECTIVES,
-        nthreads=os.cpu_count(),
+        described, build_dir="build/cpp", compiler_directives=DIRECTIVES, nthreads=os.cpu_count()
     )
 
 
+def at_level(kernel, level):
+    """The same C++ as a module of another name. Its file is a copy, to get an object of its own."""
+    source, built = Path(kernel.sources[0]), copy.deepcopy(kernel)
+    built.name = f"{kernel.name}_{level}"
+    built.sources = [str(shutil.copy2(source, source.with_stem(f"{source.stem}_{level}")))]
+    built.define_macros.append((f"PyInit_{source.stem}", f"PyInit_{source.stem}_{level}"))
+    built.extra_compile_args += LEVELS[level]
+    return built
+
+
 if __name__ == "__main__":  # Cython's worker processes may import this file
-    kernels = [f"_kernels.{family}" for family in FAMILIES]
+    kernels = translated(f"_kernels.{family}" for family in FAMILIES)
     setup(
         ext_modules=[
-            *(module for level in LEVELS for module in extensions(kernels, level, f"_{level}")),
-            *extensions(PLUMBING),
+            *(at_level(kernel, level) for kernel in kernels for level in LEVELS),
+            *translated(PLUMBING),
         ],
         cmdclass={"build_ext": BuildExtensions},
     )
