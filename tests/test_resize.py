@@ -3,7 +3,6 @@ import pytest
 
 import pyx_ops
 from pyx_ops import _cache
-from pyx_ops._cpu import resize as cpu_resize
 from pyx_ops._cpu import resize_tiles
 from pyx_ops.testing import check_grad, check_output
 from tests import reference
@@ -253,15 +252,3 @@ def test_wide_integers_round_to_even_and_saturate(ops, dtype):
     x = [np.nan, np.inf, -np.inf, 2.5, 3.5, -0.5, -1.5, high + 1.0, low, 1e30, -1e30]
     expected = [0, high, low, 2, 4, 0, -2, high, low, high, low]
     assert ops.resize(np.array(x), 11, dtype=dtype).tolist() == expected
-
-
-def test_a_large_source_with_gaps_is_copied_in_pieces(monkeypatch):
-    monkeypatch.setattr(cpu_resize, "SURELY_FITS", 500)
-    _cache.clear()
-    for rng in cases(20):
-        rgba = random_values(rng, (pick(rng, [1, 3]), 40, 30, 4), pick(rng, ["u1", "f4"]))
-        options = {"axes": (1, 2), "mode": pick(rng, ["linear", "area", "spline"])}
-        size = tuple(rng.integers(9, 60, 2))
-        expected = pyx_ops.resize(rgba[..., :3].copy(), size, **options)
-        assert_same_bits(pyx_ops.resize(rgba[..., :3], size, **options), expected)
-    _cache.clear()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -93,7 +93,7 @@ def _kernel(
         at = [dim.axis for dim in dims].index(axis)
         steps = shift * dims[at].source_step, dims[at].size * dims[at].result_step
         # A tile may read its whole dim, and the last repeat has only this much left.
-        last_tap = plan.table(axis, *region[axis]).taps.max(initial=0)
+        last_tap = cast(Table, dims[at].table).taps.max(initial=0)
         dims[at] = replace(dims[at], length=int(last_tap) + 1)
         dims.insert(at, Dim(-1, times, times, *steps))
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
@@ -138,8 +138,10 @@ def prepare(plan: ResizePlan, strides: Shape, dtype: DType, threads: int) -> _Pr
     result = layout.like(plan.source_shape, strides, dtype.itemsize, plan.shape, plan.dtype)
     in_place = 0 in plan.shape or not _has_short_rows(plan, strides, result.order)
     if not in_place:
-        pieces = 1 if plan.transposed or plan.previous else prod(plan.source_shape) // SURELY_FITS
-        if piece := piece_of(plan.shape, result.order, pieces, dict.fromkeys(plan.passes, 2)):
+        taps = {a: plan.passes[a].most_taps(plan.transposed, edges=False) for a in plan.passes}
+        shared = {a: -(-taps[a] * plan.shape[a] // plan.source_shape[a]) for a in taps}
+        pieces = prod(plan.source_shape) // SURELY_FITS
+        if piece := piece_of(plan.shape, result.order, pieces, shared):
             return _Prepared(result, in_place, None, piece)
         strides = layout.dense_strides(plan.source_shape, result.order, dtype.itemsize)
     # A result that may be too large to allocate must fail before its tables are built.

@@ -50,7 +50,7 @@ def in_segments(
     whole_axis: int | None = None,
     most: Shape | None = None,
 ) -> None:
-    """Run a forward plan on one part of the result at a time, of at `most` some lengths."""
+    """Run a plan on one part of the result at a time, of at `most` some lengths."""
     for part, region, inputs in _parts(plan, most or (SEGMENT_TAPS,) * result.ndim):
         read = list(slices(inputs))
         if whole_axis is not None:
@@ -61,7 +61,7 @@ def in_segments(
 def _repeat(plan: ResizePlan, axis: int, most_rows: int) -> Repeat | None:
     """The stretch of a long axis for which one small table serves, again and again."""
     repeat = plan.passes[axis].repeat(plan.transposed, min(REPEAT_ROWS, most_rows))
-    offset = plan.part.firsts[axis] if plan.part else 0
+    offset = plan.part.origin(axis)[0]
     first = max(repeat.first - offset, 0)
     stop = min(repeat.first - offset + repeat.times * repeat.rows, plan.shape[axis])
     times = (stop - first) // repeat.rows
@@ -85,7 +85,10 @@ def resize_segments(plan: ResizePlan) -> Iterator[tuple[Region, Shape]]:
         rows = max(SEGMENT_TAPS // max(resampling.most_taps(plan.transposed, edges=False), 1), 1)
         if size <= rows:
             continue
-        busy = resampling.reads(0, resampling.size) if plan.transposed else (0, size)
+        busy, offset = (0, size), plan.part.origin(axis)[0]
+        if plan.transposed:
+            low, high = resampling.reads(0, resampling.size)
+            busy = low - offset, high - offset
         cuts[axis] = _cut(0, size, rows, busy)
         if not repeated and (repeat := _repeat(plan, axis, rows)):
             repeated, start = (axis, repeat), repeat.first

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
-from pyx_ops._plans.parts import Part, extents
+from pyx_ops._plans.parts import WHOLE, Part, extents
 from pyx_ops._plans.resize_filters import FILTERS, PREFILTER_REACH
 from pyx_ops._plans.resize_grids import HALF, IDENTITY, Grid, boxes_per_axis, grids
 from pyx_ops._plans.resize_tables import Resampling, Table
@@ -35,20 +35,25 @@ class ResizePlan(Key):
     # By axis, in the order of the passes. That order fixes the rounding, so layout has no say.
     passes: Axes
     previous: "ResizePlan | None"  # the stage whose result is this one's source
-    part: Part | None = None
+    part: Part = WHOLE
 
     def table(self, axis: int, start: int, stop: int) -> Table:
-        first, low = (self.part.firsts[axis], self.part.lows[axis]) if self.part else (0, 0)
+        first, low = self.part.origin(axis)
         table = self.passes[axis].table(
             self.transposed, self.work_dtype, first + start, first + stop
         )
         return table._replace(taps=table.taps - low) if low else table
 
     def _own_reads(self, axis: int, start: int, stop: int) -> tuple[int, int]:
-        return self.passes[axis].reads(start, stop) if axis in self.passes else (start, stop)
+        if (resampling := self.passes.get(axis)) is None:
+            return start, stop
+        whole = resampling.readers if self.transposed else resampling.reads
+        low, high = self.part.reads(axis, whole, start, stop)
+        low = min(low, self.source_shape[axis] - 1)  # even if a gradient reads nothing
+        return low, max(high, low + 1)
 
     def reads(self, axis: int, start: int, stop: int) -> tuple[int, int]:
-        """The inputs that some outputs of a forward resize need."""
+        """The inputs that some outputs need."""
         own = self._own_reads(axis, start, stop)
         return self.previous.reads(axis, *own) if self.previous else own
 
@@ -60,7 +65,7 @@ class ResizePlan(Key):
             source_shape=extents(read),
             shape=extents(region),
             previous=self.previous and self.previous.restricted(read),
-            part=Part.of(region, read),
+            part=self.part.narrowed(region, read),
         )
 
 

@@ -77,11 +77,11 @@ class Resampling:
         taps, weights = FILTERS[self.filter].rows(places, self.grid, self.length, self.reach)
         if taps.shape[1] == 1:
             return taps, np.ones(taps.shape, dtype)
-        weights = (weights / weights.sum(axis=1, keepdims=True)).astype(dtype)
+        weights = (weights / _totals(weights)[:, None]).astype(dtype)
         # The largest weight absorbs the rounding of the rest, so that ones stay ones.
         largest = np.arange(len(weights)), weights.argmax(axis=1)
         weights[largest] = 0
-        weights[largest] = 1 - weights.sum(axis=1, dtype=np.float64)
+        weights[largest] = 1 - _totals(weights)
         return taps, weights
 
     def reads(self, start: int, stop: int) -> tuple[int, int]:
@@ -113,9 +113,8 @@ class Resampling:
             return min(max(-((origin - coordinate * unit) // slope), 0), self.size)
 
         low, high = start - self.reach, stop + self.reach
-        return outputs_below(low) if low > 0 else 0, outputs_below(
-            high
-        ) if high < self.length else self.size
+        first = outputs_below(low) if low > 0 else 0
+        return first, outputs_below(high) if high < self.length else self.size
 
 
 @cached
@@ -128,6 +127,13 @@ def _reads(
     wide = FILTERS[filter_name].support > 1
     taps = np.concatenate([taps[(weights != 0) | wide] for taps, weights in rows])
     return int(taps.min()), int(taps.max()) + 1
+
+
+def _totals(weights: Array) -> Array:
+    """Of each row. NumPy's order of addition follows the layout, which a single row lacks."""
+    if weights.shape[1] <= 4:  # quicker by columns
+        return np.asarray(sum(weights.T, np.zeros(len(weights))))
+    return np.asarray(np.ascontiguousarray(weights, np.float64).sum(axis=1))
 
 
 def _starts(counts: Array) -> Array:

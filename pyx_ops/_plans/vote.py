@@ -8,7 +8,7 @@ import numpy as np
 from pyx_ops._cache import Key, cached
 from pyx_ops._plans import arguments
 from pyx_ops._plans.layout import Layout, axis_order, dense
-from pyx_ops._plans.parts import Part, extents
+from pyx_ops._plans.parts import WHOLE, Part, extents
 from pyx_ops._plans.resize import output_shape, resamplings, work_type
 from pyx_ops._plans.resize_tables import Resampling
 from pyx_ops._types import Array, DType, Region, Shape
@@ -40,7 +40,7 @@ class VotePlan(Key):
     work_dtype: DType
     axes: dict[int, Resampling]  # ascending
     nearest: dict[int, Resampling]
-    part: Part | None = None
+    part: Part = WHOLE
 
     def spatial(self, per_axis: Shape) -> Shape:
         return tuple(value for axis, value in enumerate(per_axis) if axis != self.class_axis)
@@ -50,7 +50,7 @@ class VotePlan(Key):
         return _layout(self, shape, strides, itemsize)
 
     def pairs(self, axis: int) -> Pairs:
-        start, low = (self.part.firsts[axis], self.part.lows[axis]) if self.part else (0, 0)
+        start, low = self.part.origin(axis)
         rows = False, np.dtype(np.float64), start, start + self.shape[axis]
         table, nearest = self.axes[axis].table(*rows), self.nearest[axis].table(*rows).taps
         firsts, lasts = table.starts[:-1], table.starts[1:] - 1
@@ -58,11 +58,13 @@ class VotePlan(Key):
         return Pairs(table.taps[firsts] - low, table.taps[lasts] - low, share, nearest - low)
 
     def reads(self, axis: int, start: int, stop: int) -> tuple[int, int]:
-        return self.axes[axis].reads(start, stop) if axis in self.axes else (start, stop)
+        if axis not in self.axes:
+            return start, stop
+        return self.part.reads(axis, self.axes[axis].reads, start, stop)
 
     def restricted(self, region: Region) -> "VotePlan":
         read = tuple(self.reads(axis, *ends) for axis, ends in enumerate(region))
-        part = Part.of(region, read)
+        part = self.part.narrowed(region, read)
         return replace(self, source_shape=extents(read), shape=extents(region), part=part)
 
 
