@@ -26,7 +26,7 @@ def low_limits(rng):
         ([resize_tiles], "SCRATCH_BYTES", [2048]),
         ([resize_tiles], "MAX_PACKED_TAPS", [10]),
         ([nearest], "LONG_AXIS", [4]),
-        ([nearest], "SHORT_ROW_BYTES", [2]),
+        ([nearest], "MIN_REPEATED", [2]),
         ([nearest], "MAX_FOLDED", [16]),
         ([vote], "ROW_BYTES", [64]),
         ([pool], "MIN_CELLS", [2]),

@@ -18,6 +18,7 @@ MAX_PIXEL_BYTES = 1024  # adjacent channels up to this size move as one item
 SHORT_ROW_BYTES = 128  # a shorter row is folded into the dim outside it
 MIN_SHUFFLED = 24  # items of a row that is quicker to shuffle alone than to fold and pick
 LONG_AXIS = 2048
+MIN_REPEATED = 128  # outputs of a table that serves a long axis again and again
 MAX_FOLDED = 1 << 14
 GROUP = 128  # rows that are folded, of too many to fold them all
 MAX_SHUFFLED_BYTES = 1 << 16  # of a row
@@ -40,7 +41,7 @@ def _period(plan: ResizePlan, axis: int) -> tuple[int, int]:
     if size <= LONG_AXIS or slope <= 0 or clamped or size % rows:
         return size, 0
     periods = max(n for n in range(1, LONG_AXIS // rows + 2) if size // rows % n == 0)
-    too_short = periods * rows < SHORT_ROW_BYTES and size <= SEGMENT_TAPS
+    too_short = periods * rows < MIN_REPEATED and size <= SEGMENT_TAPS
     return (size, 0) if too_short else (periods * rows, periods * shift)
 
 

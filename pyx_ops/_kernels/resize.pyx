@@ -14,6 +14,7 @@ from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, end_of, format_of, load_
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch, prefetch_range, real
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Tile
+from pyx_ops._kernels.resize_pack cimport count_blocks, pack_tiles
 from pyx_ops._kernels.resize_pass cimport (
     aim_prefetch,
     choose_loop,
@@ -30,14 +31,12 @@ from pyx_ops._kernels.resize_rows cimport (
     MANY_TAPS,
     MANY_VECTORS,
     Ahead,
-    Folding,
     Table,
     Term,
     blend_many_taps,
     blend_taps,
     block_start,
     gather_block,
-    pack_block,
 )
 from pyx_ops._kernels.resize_short cimport blend_planes, find_planes
 
@@ -156,15 +155,13 @@ cdef inline void blend(
     cdef int groups
     if taps == 0:
         memset(target, 0, step.run * step.target_steps[step.job.ndim - 1])
-    elif step.converts_source or step.converts_target:
+    elif step.converts_source or step.converts_target or taps > BLEND_TAPS and (
+        taps > MANY_TAPS or step.run < 2 * lane_count(stage)
+        or step.ahead.source and taps <= 3 * BLEND_TAPS  # then prefetching counts for more
+    ):
         blend_staged(step, source, target, stage)
     elif taps > BLEND_TAPS:
-        if taps > MANY_TAPS or step.run < 2 * lane_count(stage) or (
-            step.ahead.source and taps <= 3 * BLEND_TAPS  # then prefetching counts for more
-        ):
-            blend_staged(step, source, target, stage)
-        else:
-            blend_many(step, source, first, taps, <real*>target)
+        blend_many(step, source, first, taps, <real*>target)
     elif step.next_axis >= 0:
         groups = list_pair(step, source, runs, weights)
         blend_any(runs, weights, taps, groups, step.run, <real*>target, step.ahead)
@@ -433,32 +430,12 @@ cdef class Resize(Holder):
 
 cdef pack(Resize owner, const Dim* dim, const real* weights, Gather* gather):
     """Pack a dim's table into terms, and make room to stage its rows."""
-    cdef Py_ssize_t block, number, items, done, lanes = lane_count(weights)
     cdef Py_ssize_t* blocks = <Py_ssize_t*>owner.hold(np.zeros(dim.tile_count + 1), np.intp)
-    cdef Py_ssize_t* starts = NULL
-    cdef Term* terms = NULL
-    cdef Folding row
-    cdef Tile tile
-    for number in range(dim.tile_count):
-        tile, items = dim.tiles[number], gather.inner * gather.rows
-        blocks[number + 1] = blocks[number] + ceil_div((tile.stop - tile.start) * items, lanes)
-        items *= max(tile.stop - tile.start, tile.high - tile.low)
-        owner.job.stage_items = max(owner.job.stage_items, with_slack(items))
-    starts = <Py_ssize_t*>owner.hold(np.zeros(blocks[dim.tile_count] + 1, np.intp), np.intp)
-    for counts_only in True, False:
-        if not counts_only:
-            items = starts[blocks[dim.tile_count]] + 1
-            terms = <Term*>owner.hold(np.zeros(items * sizeof(Term), np.uint8), np.uint8)
-        for number in range(dim.tile_count):
-            tile = dim.tiles[number]
-            row = Folding(
-                tile.start, tile.stop - tile.start, tile.low, tile.high - tile.low, gather.inner,
-                gather.rows
-            )
-            for block in range(blocks[number], blocks[number + 1]):
-                done = starts[block]
-                starts[block + 1] = done + pack_block(
-                    &dim.table, weights, row, block - blocks[number],
-                    terms + done if terms != NULL else terms
-                )
-    gather.terms, gather.block_terms, gather.tile_blocks = terms, starts, blocks
+    cdef Py_ssize_t items = count_blocks(dim, gather, lane_count(weights), blocks)
+    cdef Py_ssize_t count = blocks[dim.tile_count]
+    cdef Py_ssize_t* starts = <Py_ssize_t*>owner.hold(np.zeros(count + 1, np.intp), np.intp)
+    owner.job.stage_items = max(owner.job.stage_items, with_slack(items))
+    gather.tile_blocks, gather.block_terms = blocks, starts
+    pack_tiles(dim, weights, gather, starts, <Term*>NULL)
+    gather.terms = <Term*>owner.hold(np.zeros((starts[count] + 1) * sizeof(Term), "u1"), "u1")
+    pack_tiles(dim, weights, gather, starts, <Term*>gather.terms)

@@ -4,18 +4,15 @@
 from libc.stdint cimport int32_t
 
 from pyx_ops._kernels.lanes cimport (
-    MAX_LANES,
     VECTOR_BYTES,
     Lanes,
     Marks,
     lane_count,
     load,
     pick,
-    pick_reach,
     prefetch,
     read_item,
     real,
-    set_pick,
     splat,
     store,
     write_item,
@@ -42,12 +39,6 @@ cdef struct Term:
 
 cdef struct Ahead:  # bytes to what will be read and written next
     Py_ssize_t source, target
-
-# Some outputs of a table, for `rows` adjacent rows with `inner` items at each position, as one row.
-cdef struct Folding:
-    Py_ssize_t start, outputs
-    Py_ssize_t low, inputs
-    Py_ssize_t inner, rows
 
 
 cdef inline Lanes[real] mix_runs(
@@ -152,51 +143,6 @@ cdef inline void blend_many_taps(
 cdef inline Py_ssize_t block_start(Py_ssize_t block, int lanes, Py_ssize_t size) noexcept nogil:
     """The last block of a row steps back to end with the row."""
     return max(min(block * lanes, size - lanes), 0)
-
-
-cdef inline Py_ssize_t pack_block(
-    const Table* table, const real* weights, Folding row, Py_ssize_t block, Term* terms
-) noexcept nogil:
-    """Pack a block's taps into terms and return how many. With NULL `terms`, only count."""
-    cdef int lane, lanes = lane_count(weights)
-    cdef Py_ssize_t size = row.rows * row.outputs * row.inner
-    cdef Py_ssize_t first = block_start(block, lanes, size)
-    cdef Py_ssize_t tap[MAX_LANES]
-    cdef Py_ssize_t end[MAX_LANES]
-    cdef Py_ssize_t shift[MAX_LANES]
-    cdef Py_ssize_t item[MAX_LANES]
-    cdef Py_ssize_t base, offset, count = 0
-    cdef Py_ssize_t channel = first % row.inner, j = first // row.inner % row.outputs
-    cdef Py_ssize_t origin = first // row.inner // row.outputs * row.inputs - row.low
-    cdef real weight
-    for lane in range(lanes):
-        item[lane] = 0
-        tap[lane], shift[lane] = table.starts[row.start + j], origin * row.inner + channel
-        end[lane] = table.starts[row.start + j + 1] if first + lane < size else tap[lane]
-        channel = channel + 1 if channel + 1 < row.inner else 0
-        j += channel == 0
-        if j == row.outputs:
-            j, origin = 0, origin + row.inputs
-    while True:
-        base = -1
-        for lane in range(lanes):
-            if tap[lane] < end[lane]:
-                item[lane] = table.index[tap[lane]] * row.inner + shift[lane]
-                base = item[lane] if base < 0 else min(base, item[lane])
-        if base < 0:
-            return count
-        for lane in range(lanes):
-            offset, weight = 0, -0.0
-            if tap[lane] < end[lane] and item[lane] - base < pick_reach(weights):
-                offset, weight = item[lane] - base, weights[tap[lane]]
-                tap[lane] += 1
-            elif count == 0 and tap[lane] == end[lane]:
-                weight = 0.0  # an output with no taps is +0.0
-            if terms != NULL:
-                set_pick(weights, terms[count].selector, lane, offset)
-                write_item(<real*>terms[count].weights + lane, weight)
-                terms[count].base = base
-        count += 1
 
 
 cdef inline void add_term(

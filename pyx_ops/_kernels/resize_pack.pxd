@@ -1,0 +1,93 @@
+# A dim's table packed into the terms that a gather adds up.
+
+from pyx_ops._kernels.lanes cimport MAX_LANES, lane_count, pick_reach, real, set_pick, write_item
+from pyx_ops._kernels.parallel cimport ceil_div
+from pyx_ops._kernels.resize_job cimport Dim, Gather, Tile
+from pyx_ops._kernels.resize_rows cimport Table, Term, block_start
+
+# Some outputs of a table, for `rows` adjacent rows with `inner` items at each position, as one row.
+cdef struct Folding:
+    Py_ssize_t start, outputs
+    Py_ssize_t low, inputs
+    Py_ssize_t inner, rows
+
+
+cdef inline Py_ssize_t pack_block(
+    const Table* table, const real* weights, Folding row, Py_ssize_t block, Term* terms
+) noexcept nogil:
+    """Pack a block's taps into terms and return how many. With NULL `terms`, only count."""
+    cdef int lane, lanes = lane_count(weights)
+    cdef Py_ssize_t size = row.rows * row.outputs * row.inner
+    cdef Py_ssize_t first = block_start(block, lanes, size)
+    cdef Py_ssize_t tap[MAX_LANES]
+    cdef Py_ssize_t end[MAX_LANES]
+    cdef Py_ssize_t shift[MAX_LANES]
+    cdef Py_ssize_t item[MAX_LANES]
+    cdef Py_ssize_t base, offset, count = 0
+    cdef Py_ssize_t channel = first % row.inner, j = first // row.inner % row.outputs
+    cdef Py_ssize_t origin = first // row.inner // row.outputs * row.inputs - row.low
+    cdef real weight
+    for lane in range(lanes):
+        item[lane] = 0
+        tap[lane], shift[lane] = table.starts[row.start + j], origin * row.inner + channel
+        end[lane] = table.starts[row.start + j + 1] if first + lane < size else tap[lane]
+        channel = channel + 1 if channel + 1 < row.inner else 0
+        j += channel == 0
+        if j == row.outputs:
+            j, origin = 0, origin + row.inputs
+    while True:
+        base = -1
+        for lane in range(lanes):
+            if tap[lane] < end[lane]:
+                item[lane] = table.index[tap[lane]] * row.inner + shift[lane]
+                base = item[lane] if base < 0 else min(base, item[lane])
+        if base < 0:
+            return count
+        for lane in range(lanes):
+            offset, weight = 0, -0.0
+            if tap[lane] < end[lane] and item[lane] - base < pick_reach(weights):
+                offset, weight = item[lane] - base, weights[tap[lane]]
+                tap[lane] += 1
+            elif count == 0 and tap[lane] == end[lane]:
+                weight = 0.0  # an output with no taps is +0.0
+            if terms != NULL:
+                set_pick(weights, terms[count].selector, lane, offset)
+                write_item(<real*>terms[count].weights + lane, weight)
+                terms[count].base = base
+        count += 1
+
+
+cdef inline Py_ssize_t count_blocks(
+    const Dim* dim, const Gather* gather, int lanes, Py_ssize_t* tile_blocks
+) noexcept nogil:
+    """Set where each tile's blocks start, and return the most items that a tile gathers at once."""
+    cdef Py_ssize_t number, most = 0, items = gather.inner * gather.rows
+    cdef Tile tile
+    for number in range(dim.tile_count):
+        tile = dim.tiles[number]
+        tile_blocks[number + 1] = tile_blocks[number]
+        tile_blocks[number + 1] += ceil_div((tile.stop - tile.start) * items, lanes)
+        most = max(most, tile.stop - tile.start, tile.high - tile.low)
+    return most * items
+
+
+cdef inline void pack_tiles(
+    const Dim* dim, const real* weights, const Gather* gather, Py_ssize_t* block_terms, Term* terms
+) noexcept nogil:
+    """Set where each block's terms start, and unless `terms` is NULL, those."""
+    cdef const Py_ssize_t* blocks = gather.tile_blocks
+    cdef Py_ssize_t number, block, done
+    cdef Folding row
+    cdef Tile tile
+    for number in range(dim.tile_count):
+        tile = dim.tiles[number]
+        row = Folding(
+            tile.start, tile.stop - tile.start, tile.low, tile.high - tile.low, gather.inner,
+            gather.rows
+        )
+        for block in range(blocks[number], blocks[number + 1]):
+            done = block_terms[block]
+            block_terms[block + 1] = done + pack_block(
+                &dim.table, weights, row, block - blocks[number],
+                terms + done if terms != NULL else terms
+            )
