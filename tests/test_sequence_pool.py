@@ -4,7 +4,16 @@ import pytest
 from pyx_ops import LoDTensor
 from pyx_ops.testing import check_grad, check_output
 from tests import reference
-from tests.arrays import FLOATS, LAYOUTS, assert_same_bits, awkward, cases, pick, random_values
+from tests.arrays import (
+    FLOATS,
+    LAYOUTS,
+    assert_same_bits,
+    awkward,
+    cases,
+    pick,
+    random_values,
+    with_specials,
+)
 from tests.batches import random_batch
 from tests.poolings import values_to_pool
 
@@ -43,6 +52,25 @@ def test_maxima_and_their_gradient_in_any_layout(ops):
         given = awkward(rng, indices.astype(pick(rng, ["i4", "i8"])))
         dx = ops.sequence_pool_backward(awkward(rng, g), lengths, mode="max", indices=given)
         assert_same_bits(dx, expected[:-1])
+
+
+def test_short_fortran_columns_give_the_bits_of_rows(ops):
+    for rng in cases(60):
+        lengths = rng.integers(0, pick(rng, [2, 4, 12, 40]), rng.integers(1, pick(rng, [4, 20])))
+        lengths[len(lengths) // 3 : -len(lengths) // 3] *= rng.integers(2)  # a run of empty ones
+        shape = int(lengths.sum()), pick(rng, [7, 32, 33, 70])
+        x = with_specials(rng, random_values(rng, shape, pick(rng, FLOATS)))
+        columns = np.asfortranarray(x).astype(x.dtype.newbyteorder(pick(rng, "==S")))
+        for mode in MODES:
+            y = ops.sequence_pool(x, lengths, mode=mode, fill=-7)
+            assert_same_bits(ops.sequence_pool(columns, lengths, mode=mode, fill=-7), y)
+        found = ops.sequence_pool(columns, lengths, mode="max", return_indices=True)[1]
+        assert_same_bits(found, reference.sequence_maxima(x, lengths, -7)[1])
+        shares = ops.sequence_pool_backward(np.asfortranarray(y), lengths, mode="mean")
+        assert_same_bits(shares, ops.sequence_pool_backward(y, lengths, mode="mean"))
+        items = random_values(rng, y.shape, pick(rng, ["u1", "i2", "f4", "i8"]))
+        repeated = ops.sequence_expand_as(np.asfortranarray(items), lengths)
+        assert_same_bits(repeated, np.repeat(items, lengths, axis=0))
 
 
 @pytest.mark.parametrize("mode", MODES)

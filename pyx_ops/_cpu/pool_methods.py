@@ -168,8 +168,12 @@ class Planes(NamedTuple):
         return prod(dim.windows.size for dim in self.dims)
 
     @property
+    def taps(self) -> int:
+        return prod(dim.taps for dim in self.dims)
+
+    @property
     def least_task(self) -> int:
-        return prod(dim.taps for dim in self.dims) * MAX_LANES
+        return self.taps * MAX_LANES
 
     @property
     def task(self) -> tuple[int, int]:
@@ -178,7 +182,7 @@ class Planes(NamedTuple):
         return MAX_LANES * max(vectors // self.outputs, 1), min(vectors, self.outputs)
 
     def cost(self, lanes: int, indexed: bool) -> float:
-        taps, planes = self.least_task / MAX_LANES, min(self.task[0], self.planes)
+        taps, planes = self.taps, min(self.task[0], self.planes)
         runs = taps / self.dims[self.pooled[-1]].taps
         vector = (1.5 + 0.6 * lanes) * taps + 4 * runs + 15 + lanes * (1 + indexed)
         return (vector * ceil(planes / lanes) + 30) / planes
@@ -186,10 +190,6 @@ class Planes(NamedTuple):
 
 class Tables(Planes):
     """The same planes, with vectors along each one's outputs and a table of all their taps."""
-
-    @property
-    def taps(self) -> int:
-        return prod(dim.taps for dim in self.dims)
 
     @property
     def extent(self) -> int:
@@ -260,7 +260,7 @@ def _lines(given: Blocks) -> Iterator[Lines]:
     whole = Lines([*padding, *dims[:-1]], last, channels)
     if last.windows.span <= 2 * last.windows.length + 2 and whole.columns <= MAX_COLUMNS:
         yield whole
-    for columns in 4, 8, 16:
+    for columns in 4, 8, 16, 64, 256:
         fold = min(columns // channels, last.fewest_taps)
         if fold > 1 and last.windows.dilation == 1:
             yield Lines(dims, last._replace(windows=Windows.adaptive(fold, 1)), channels, fold)

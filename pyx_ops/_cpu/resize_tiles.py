@@ -9,7 +9,8 @@ import numpy as np
 from pyx_ops._plans.resize_tables import Table
 from pyx_ops._types import Array
 
-SCRATCH_BYTES = 1 << 19
+SCRATCH_BYTES, MAX_SCRATCH_BYTES = 1 << 19, 1 << 24  # the latter where tiles overlap widely
+MAX_REPEATED = 1.3, 1.6  # the growth in work that a halving is worth; more if it feeds a thread
 MIN_TILE_BYTES, MAX_TILE_BYTES = 1 << 18, 1 << 22  # read and written
 TILES_PER_THREAD = 8
 BLOCK = 16  # a row is cut between whole vectors
@@ -133,7 +134,8 @@ def _widths(
     limit = min(max(share, MIN_TILE_BYTES), MAX_TILE_BYTES)
     while True:
         stages = stages_of(widths)
-        if moved(stages) <= limit and sum(_buffers(stages)) * itemsize <= SCRATCH_BYTES:
+        scratch = sum(_buffers(stages)) * itemsize
+        if moved(stages) <= limit and scratch <= SCRATCH_BYTES:
             return widths
         halved = []
         for number, (width, unit) in enumerate(zip(widths, units, strict=True)):
@@ -142,7 +144,11 @@ def _widths(
                 halved.append([*widths[:number], half, *widths[number + 1 :]])
         if not halved:
             return widths
-        widths = min(halved, key=cost)
+        best = min(halved, key=cost)
+        idle_threads = threads > 1 and tile_count(widths) < 2 * threads
+        if scratch <= MAX_SCRATCH_BYTES and cost(best) > MAX_REPEATED[idle_threads] * cost(widths):
+            return widths
+        widths = best
 
 
 def tile(

@@ -25,7 +25,7 @@ def _slab_length(split: Windows, planes: int, row_bytes: int, cells_per_item: fl
     least = min(MIN_WINDOWS_PER_OVERLAP * shared or 1, split.size) * stride
     least = min(least, ceil(CELLS_PER_VISIT * (shared + 1) / cells_per_item))
     most = bytes_per_task(planes * split.length * row_bytes)  # so it is zeroed and written in L2
-    slabs = -(-split.length // max(most // row_bytes, least))
+    slabs = min(-(-split.length // max(most // row_bytes, 1)), max(split.length // least, 1))
     rows = -(-split.length // (slabs + slabs % 2 * (planes == 1 < slabs)))
     return min(-(-rows // stride) * stride if rows > stride else rows, split.length)
 

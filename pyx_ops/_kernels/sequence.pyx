@@ -11,6 +11,7 @@ from libc.stdint cimport int64_t, uint64_t
 from pyx_ops._kernels.convert cimport FLOAT16, end_of, format_of, load_run
 from pyx_ops._kernels.lanes cimport half
 from pyx_ops._kernels.parallel cimport ceil_div, run_brief_tasks, task_bytes
+from pyx_ops._kernels.sequence_columns cimport is_worth_turning, reduce_turned, spread_turned
 from pyx_ops._kernels.sequence_job cimport (
     BLOCK,
     CHECK,
@@ -163,13 +164,17 @@ cdef class Sequences:
         self, StretchFunction function, Job* job, cnp.ndarray per_sequence, cnp.ndarray per_row,
         cnp.ndarray indices
     ) except -1:
-        job.function = function
+        job.function = job.on_rows = function
         job.per_sequence, job.per_row = cnp.PyArray_BYTES(per_sequence), cnp.PyArray_BYTES(per_row)
         job.per_sequence_end = job.per_sequence + cnp.PyArray_NBYTES(per_sequence)
         job.per_row_end = end_of(per_row)
         if indices is not None:
             job.indices, job.index_format = cnp.PyArray_BYTES(indices), format_of(indices.descr)
         job.planes = cnp.PyArray_SIZE(per_sequence) // (job.sequences * job.width)
+        if function == reduce_stretch and is_worth_turning(job):
+            job.function = reduce_turned
+        elif job.mode == MEAN and is_worth_turning(job):
+            job.function = spread_turned
         job.strips = ceil_div(job.width, STRIP)
         cdef Py_ssize_t step_bytes = max(min(job.width, <Py_ssize_t>STRIP) * job.format.size, 4)
         job.task_steps = task_bytes(cnp.PyArray_NBYTES(per_row)) // step_bytes

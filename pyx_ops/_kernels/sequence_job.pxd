@@ -53,6 +53,7 @@ cdef struct Job:
     int64_t* marks  # the row at which each block starts
     int64_t* has_long  # for each block
     StretchFunction function
+    StretchFunction on_rows  # what `function` calls, if it only turns columns into rows
     Adder add_any
     void (*stage)(const Job*, const char*, Py_ssize_t, Py_ssize_t, char*) noexcept nogil
     Py_ssize_t least_woven  # rows

@@ -67,11 +67,39 @@ cdef inline bint find_in_column(
     return True
 
 
+cdef inline bint find_in_narrow(
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, int64_t base, floating* values,
+    int64_t* winners
+) noexcept nogil:
+    """As `find_in_rows`, for rows within one vector. It reads and writes whole vectors."""
+    cdef Lanes[floating] value, other, best = load(rows), probe = best
+    cdef Marks[floating] mark, one, winner
+    cdef Py_ssize_t row
+    winner.fill(0)
+    one.fill(1)
+    mark = one
+    prefetch(<const char*>rows + FAR_BYTES)
+    for row in range(1, count, 2):  # a last odd row is taken twice
+        prefetch(<const char*>(rows + row * step) + FAR_BYTES)
+        value, other = load(rows + row * step), load(rows + min(row + 1, count - 1) * step)
+        probe = probe + (value + other)
+        if winners == NULL:
+            best = best.maximum(value.maximum(other))
+        else:
+            merge_later[floating](best, winner, value, mark)
+            merge_later[floating](best, winner, other, mark + one)
+            mark = mark + one + one
+    store(values, best)
+    if winners != NULL:
+        winner.store(winners, base)
+    return not probe.is_nan().any()
+
+
 cdef inline bint find_in_rows(
     const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, int64_t base,
     floating* values, int64_t* winners
 ) noexcept nogil:
-    """Return False if there may be a NaN. It reads and writes at least a vector of each row."""
+    """Return False if there may be a NaN. Rows must fill a vector."""
     cdef double[2 * STRIP] held
     cdef char* held_values = <char*>held
     cdef char* held_marks = <char*>&held[STRIP]
@@ -136,11 +164,14 @@ cdef inline void find_maxima(
         if step == 1:
             if find_in_column(rows, count, base, values, winners):
                 return
-        elif find_in_rows(
-            rows, count, step, width, base, &spare_values[0] if narrow else values,
-            &spare_winners[0] if narrow else winners
+        elif not narrow:
+            if find_in_rows(rows, count, step, width, base, values, winners):
+                return
+        elif find_in_narrow(
+            rows, count, step, base, &spare_values[0],
+            &spare_winners[0] if winners != NULL else winners
         ):
-            for k in range(width if narrow else 0):
+            for k in range(width):
                 write_item(values + k, spare_values[k])
                 if winners != NULL:
                     write_item(winners + k, spare_winners[k])

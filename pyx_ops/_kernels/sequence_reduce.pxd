@@ -6,11 +6,20 @@ from libc.string cimport memcpy, memset
 
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, store_item, store_items
 from pyx_ops._kernels.copies cimport copy_bytes
-from pyx_ops._kernels.lanes cimport floating, half, read_as, read_item, usually, widen, write_item
+from pyx_ops._kernels.lanes cimport (
+    floating,
+    half,
+    lane_count,
+    read_as,
+    read_item,
+    usually,
+    widen,
+    write_item,
+)
 from pyx_ops._kernels.maxima cimport beats
 from pyx_ops._kernels.parallel cimport ceil_div
 from pyx_ops._kernels.sequence_job cimport FEW, GROUP, MAX, MEAN, PART, STRIP, Job, Stretch
-from pyx_ops._kernels.sequence_maxima cimport find_maxima
+from pyx_ops._kernels.sequence_maxima cimport find_in_narrow, find_maxima
 from pyx_ops._kernels.sequence_staging cimport STAGED_ITEMS, staged_rows
 from pyx_ops._kernels.sequence_sums cimport add_rows, columns_for, last_unstaged_row
 from pyx_ops._kernels.sequence_woven cimport add_woven
@@ -87,11 +96,18 @@ cdef inline void maximise_rows(
     cdef Py_ssize_t i, k, length, row = stretch.row, step = 1 if pitch == 1 else job.width
     cdef floating* target = <floating*>stretch.per_sequence + stretch.sequence * step
     cdef int64_t* winners = NULL
+    cdef Py_ssize_t lanes = lane_count(per_row), safe = last_unstaged_row(job, per_row, GROUP)
+    # A narrow row's vector spills into the next few of the result, which are written later.
+    cdef Py_ssize_t spilling = stretch.count - lanes // 2 if pitch > 1 and job.width <= lanes else 0
     for i in range(stretch.count):
         length = stretch.lengths[i]
         if job.index_format.size:
             winners = <int64_t*>stretch.indices + (stretch.sequence + i) * step
         if length >= 2 * PART or (not i and row < stretch.low):
+            pass
+        elif length and i < spilling and row + length <= safe and find_in_narrow(
+            per_row + row * pitch, length, pitch, row, target, winners
+        ):
             pass
         elif length:
             find_maxima(

@@ -1,7 +1,7 @@
 # From a row for each sequence to the rows of the sequences.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, load_items, store_items
 from pyx_ops._kernels.copies cimport copy_bytes
@@ -12,18 +12,17 @@ from pyx_ops._kernels.lanes cimport (
     load,
     prefetch_near,
     read_as,
-    read_item,
     store,
     usually,
     write_item,
 )
-from pyx_ops._kernels.sequence_job cimport BLOCK, MEAN, STRIP, Job, Stretch, word
+from pyx_ops._kernels.sequence_columns cimport has_short_columns, repeat_columns
+from pyx_ops._kernels.sequence_job cimport MEAN, STRIP, Job, Stretch, word
 from pyx_ops._kernels.streams cimport NEAR_BYTES
 
 cdef enum:
     SPLAT_BYTES = 64
     PATTERN_ROWS = 128
-    SHORT = 6  # rows in a sequence, on average
     SPILL_BYTES = 128  # the most that is written past a sequence's rows
 
 cdef struct Rows:  # to repeat
@@ -198,46 +197,14 @@ cdef inline void divide_rows(
     store_items(&values[0], count * width, shares)
 
 
-cdef inline void pick_planes(
-    const Job* job, const Stretch* stretch, const uint8_t* owners, Py_ssize_t rows, word* target
-) noexcept nogil:
-    cdef const word* source = <const word*>stretch.per_sequence + stretch.sequence
-    cdef Py_ssize_t row, sequences = job.sequences, step = job.rows
-    target += max(stretch.row, stretch.low)
-    for _ in range(stretch.planes):
-        for row in range(rows):
-            write_item(target + row, read_item(source + owners[row], False))
-        source, target = source + sequences, target + step
-
-
-cdef inline Py_ssize_t repeat_planes(const Job* job, const Stretch* stretch) noexcept nogil:
-    """For columns of short sequences: list the sequence of each row once, and use it for all."""
-    cdef uint8_t[SHORT * BLOCK] owners
-    cdef Py_ssize_t i, rows = 0, skipped = max(stretch.low - stretch.row, 0)
-    for i in range(stretch.count):
-        memset(owners + rows, i, stretch.lengths[i])
-        rows += stretch.lengths[i]
-    rows = min(rows, stretch.high - stretch.row) - skipped
-    if job.format.size == 1:
-        pick_planes(job, stretch, owners + skipped, rows, <uint8_t*>stretch.per_row)
-    elif job.format.size == 2:
-        pick_planes(job, stretch, owners + skipped, rows, <uint16_t*>stretch.per_row)
-    elif job.format.size == 4:
-        pick_planes(job, stretch, owners + skipped, rows, <uint32_t*>stretch.per_row)
-    else:
-        pick_planes(job, stretch, owners + skipped, rows, <uint64_t*>stretch.per_row)
-    return stretch.planes
-
-
 cdef inline Py_ssize_t repeat_stretch(const Job* job, const Stretch* stretch) noexcept nogil:
     """Repeat each row, or for a mean its share."""
     cdef double[STRIP + SPLAT_BYTES] shares
     cdef Py_ssize_t i, size = job.format.size, left = stretch.count
     cdef Stretch some = stretch[0]
     cdef Rows rows
-    if job.width == 1 and size <= 8 and stretch.planes > SHORT and job.mode != MEAN:
-        if stretch.end - stretch.row <= SHORT * stretch.count:
-            return repeat_planes(job, stretch)
+    if job.mode != MEAN and has_short_columns(job, stretch):
+        return repeat_columns(job, stretch)
     while left:
         rows = Rows(
             some.per_sequence + some.sequence * job.width * size, job.width * size,
