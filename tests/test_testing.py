@@ -35,11 +35,17 @@ def one_wrong(dx):
 
 
 FAULTS = [np.zeros_like, lambda dx: 1.01 * dx, lambda dx: np.roll(dx, 1), one_wrong]
+SCALES = [(1, 1), (1e-12, 1e-12), (1e12, 1e9)]
 
 
 @pytest.mark.parametrize("operator", [resizing, pooling, cropping])
-@pytest.mark.parametrize("shape", [(4, 5), (250, 300)])
-@pytest.mark.parametrize(("x_scale", "y_scale"), [(1, 1), (1e-12, 1e-12), (1e12, 1e9)])
+@pytest.mark.parametrize(
+    ("shape", "x_scale", "y_scale"),
+    [
+        *((shape, *scales) for shape in [(4, 5), (40, 50)] for scales in SCALES),
+        ((250, 300), 1, 1),
+    ],
+)
 def test_check_grad_accepts_only_the_true_gradient(operator, shape, x_scale, y_scale):
     x = x_scale * random_values(np.random.default_rng(0), shape)
     forward, backward = operator(x)
