@@ -23,6 +23,8 @@ def low_limits(rng):
         ([segments], "REPEAT_ROWS", [1, 9]),
         ([segments], "MIN_PER_SHARED", [0, 1]),
         ([resize], "SURELY_FITS", [20, 200]),
+        ([resize], "WIDE_TAPS", [2]),
+        ([resize], "MIN_STAGED", [0]),
         ([resize_tiles], "SCRATCH_BYTES", [2048]),
         ([resize_tiles], "MAX_PACKED_TAPS", [10]),
         ([nearest], "LONG_AXIS", [4]),
@@ -109,6 +111,22 @@ def test_a_batch_of_large_images_without_their_alpha():
     rgb = np.random.default_rng(0).integers(0, 256, (2, 1700, 1700, 4), "u1")[..., :3]
     expected = pyx_ops.resize(rgb.copy(), (425, 425), axes=(1, 2))
     assert_same_bits(pyx_ops.resize(rgb, (425, 425), axes=(1, 2)), expected)
+
+
+@pytest.mark.parametrize("shape", [(128, 128, 128), (24, 24, 24, 24)])
+def test_tiles_do_not_multiply_the_work_of_a_wide_filter(shape, monkeypatch):
+    reads = []
+
+    def counting(*arguments):
+        dims, buffers = resize_tiles.tile(*arguments)
+        reads.append(np.prod([(dim.tiles[:, 3] - dim.tiles[:, 2]).sum() for dim in dims]))
+        return dims, buffers
+
+    monkeypatch.setattr(resize, "tile", counting)
+    _cache.clear()
+    x = np.ones(shape)
+    assert np.allclose(pyx_ops.resize(x, [n // 2 for n in shape], mode="spline"), 1)
+    assert x.size <= sum(reads) <= 8 * x.size
 
 
 def test_a_gradient_with_gaps_is_not_copied_whole():

@@ -35,9 +35,9 @@ def run_resize(plan: ResizePlan, source: Array, out: None) -> Direct | None:
     if plan.previous:
         stage = partial(resize.run_resize, plan.previous, out=None)
         source = stage(source)
-    wanted, in_place, kernel, _ = resize.prepare(plan, source.strides, source.dtype, thread_count())
-    stage = stage if in_place else crop.copier(source, wanted.order)
-    return Direct(kernel.run, wanted, None, stage) if kernel else None
+    ready = resize.prepare(plan, source.strides, source.dtype, thread_count())
+    stage = stage if ready.in_place else crop.copier(source, ready.result.order)
+    return Direct(ready.kernel.run, ready.result, None, stage) if ready.kernel else None
 
 
 def run_nearest(plan: ResizePlan, source: Array, out: None) -> Direct | None:

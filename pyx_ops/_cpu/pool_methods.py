@@ -217,6 +217,17 @@ class Tables(Planes):
 Method = Blocks | Lines | Planes
 
 
+def _pooled_axes(plan: PoolPlan) -> list[int]:
+    """Leave out those whose windows are single cells, as in (3, 3, 1), if no index counts them."""
+    needed = [
+        axis
+        for axis, w in plan.windows.items()
+        if w != Windows.adaptive(w.length, w.length)
+        or (w.length > 1 and plan.index_dtype is not None)
+    ]
+    return needed or list(plan.windows)
+
+
 def _blocks(plan: PoolPlan, source: Layout) -> Blocks | None:
     """`source` may have gaps, but not within a row."""
     size = source.dtype.itemsize
@@ -224,10 +235,9 @@ def _blocks(plan: PoolPlan, source: Layout) -> Blocks | None:
         n > 1 and (s <= 0 or s % size) for n, s in zip(source.shape, source.strides, strict=True)
     ):
         return None
+    pooled = _pooled_axes(plan)
     walk = joined(
-        layout.Dim.whole(
-            source.shape[a], (source.strides[a] // size,), a if a in plan.windows else -1
-        )
+        layout.Dim.whole(source.shape[a], (source.strides[a] // size,), a if a in pooled else -1)
         for a in source.order
     )
     channels = walk.pop().size if walk[-1].role < 0 and walk[-1].steps == (1,) else 1

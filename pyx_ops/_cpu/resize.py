@@ -21,6 +21,7 @@ from pyx_ops._types import Array, DType, Region, Shape
 
 SHORT_RUN = 128
 SURELY_FITS = 1 << 22  # items
+WIDE_TAPS, MIN_STAGED = 20, 1 << 19  # the latter in items
 MAX_COPIED = 64  # results' worth of a source that is quicker to read once it is dense
 # Below this share of an axis in use, the rest is skipped.
 SPARSE = 0.9
@@ -122,11 +123,32 @@ def _has_short_rows(plan: ResizePlan, strides: Shape, order: Shape) -> bool:
     return read and len(dims) > 1 and dims[-1].size <= MAX_FOLDED
 
 
+def _piece(plan: ResizePlan, order: Shape, pieces: int, free_axis: int = -1) -> Shape | None:
+    """Cutting `free_axis` repeats no work."""
+    taps = _taps(plan) | {free_axis: 0}
+    shared = {a: -(-taps[a] * plan.shape[a] // plan.source_shape[a]) for a in plan.passes}
+    return piece_of(plan.shape, order, pieces, shared)
+
+
+def _taps(plan: ResizePlan) -> dict[int, int]:
+    return {a: given.most_taps(plan.transposed, edges=False) for a, given in plan.passes.items()}
+
+
+def _overlaps_widely(plan: ResizePlan) -> bool:
+    """Whether tiles would repeat the first pass many times over, for the later ones' taps."""
+    wide = [taps >= WIDE_TAPS for taps in _taps(plan).values()]
+    return sum(wide[1:]) > 1 and not plan.previous and prod(plan.source_shape) > MIN_STAGED
+
+
+_in_two = cached(ResizePlan.in_two)
+
+
 class _Prepared(NamedTuple):
     result: Layout
     in_place: bool
-    kernel: "_kernels.resize.Resize | None"  # for a small result
-    piece: Shape | None = None  # of the result at a time, if the source is too large to copy whole
+    kernel: "_kernels.resize.Resize | None" = None  # for a small result
+    piece: Shape | None = None  # of the result at a time, to keep temporary arrays small
+    staged: bool = False  # the first pass writes an array of its own
 
     @property
     def nbytes(self) -> int:
@@ -136,34 +158,40 @@ class _Prepared(NamedTuple):
 @cached
 def prepare(plan: ResizePlan, strides: Shape, dtype: DType, threads: int) -> _Prepared:
     result = layout.like(plan.source_shape, strides, dtype.itemsize, plan.shape, plan.dtype)
-    in_place = 0 in plan.shape or not _has_short_rows(plan, strides, result.order)
+    if 0 in plan.shape:
+        return _Prepared(result, True)
+    if _overlaps_widely(plan):
+        pieces = -(-prod(_in_two(plan)[0].shape) // SURELY_FITS)
+        piece = _piece(plan, result.order, pieces, next(iter(plan.passes)))
+        return _Prepared(result, True, None, piece, staged=True)
+    in_place = not _has_short_rows(plan, strides, result.order)
     if not in_place:
-        taps = {a: plan.passes[a].most_taps(plan.transposed, edges=False) for a in plan.passes}
-        shared = {a: -(-taps[a] * plan.shape[a] // plan.source_shape[a]) for a in taps}
-        pieces = prod(plan.source_shape) // SURELY_FITS
-        if piece := piece_of(plan.shape, result.order, pieces, shared):
+        if piece := _piece(plan, result.order, prod(plan.source_shape) // SURELY_FITS):
             return _Prepared(result, in_place, None, piece)
         strides = layout.dense_strides(plan.source_shape, result.order, dtype.itemsize)
     # A result that may be too large to allocate must fail before its tables are built.
-    if 0 < prod(plan.shape) <= SURELY_FITS:
+    if prod(plan.shape) <= SURELY_FITS:
         (region, repeats), *others = resize_segments(plan)
         if not others and not repeats:
             kernel = _kernel(plan, strides, dtype, result, threads, region, ())
             return _Prepared(result, in_place, kernel)
-    return _Prepared(result, in_place, None)
+    return _Prepared(result, in_place)
 
 
 def run_resize(plan: ResizePlan, source: Array, out: Array | None) -> Array:
     if plan.previous:
         source = run_resize(plan.previous, source, None)
     threads = thread_count()
-    wanted, in_place, kernel, piece = prepare(plan, source.strides, source.dtype, threads)
+    wanted, in_place, kernel, piece, staged = prepare(plan, source.strides, source.dtype, threads)
     result = target(wanted, out, source)
     if piece:
         in_segments(run_resize, plan, source, result, most=piece)
         return delivered(result, out)
     source = source if in_place else made_dense(source, wanted.order)
-    if kernel:
+    if staged:
+        first, rest = _in_two(plan)
+        run_resize(rest, run_resize(first, source, None), result)
+    elif kernel:
         kernel.run(source, result)
     elif result.size:
         given = plan, source.strides, source.dtype, wanted, threads

@@ -68,6 +68,15 @@ class ResizePlan(Key):
             part=self.part.narrowed(region, read),
         )
 
+    def in_two(self) -> tuple["ResizePlan", "ResizePlan"]:
+        """The first pass, and then the others, with the same bits."""
+        (axis, first), *later = self.passes.items()
+        between = arguments.with_lengths(self.source_shape, (axis,), [self.shape[axis]])
+        return (
+            replace(self, shape=between, dtype=self.work_dtype, passes={axis: first}),
+            replace(self, source_shape=between, passes=dict(later), previous=None),
+        )
+
 
 def resamplings(
     input_shape: Shape,
