@@ -20,7 +20,8 @@ from pyx_ops._types import Array, DType, Shape
 FEWEST_TASKS = 8
 MIN_TASK_BYTES, MAX_TASK_BYTES = 1 << 18, 1 << 21
 STAGE_CYCLES, CYCLES_PER_BYTE = 100_000, 0.4  # that a second stage adds, mostly in fresh pages
-STAGED_BYTES = 1 << 19  # between two stages; twice that, or a quarter of the result, at most
+STAGED_BYTES = 1 << 19  # between two stages
+MAX_ROOM = 12  # times that, for windows that stage so many times quicker
 MIN_CELLS = 256  # in a piece of a window
 
 
@@ -101,15 +102,18 @@ def prepare(plan: PoolPlan, shape: Shape, strides: Shape, dtype: DType) -> _Prep
         return _Prepared(values, indices, True, None)
     source = Layout(shape, dtype, strides, values.order)
     in_place = pool_methods.methods(plan, source)
-    method = (in_place or pool_methods.methods(plan, layout.dense(shape, dtype, values.order)))[0]
+    source = source if in_place else layout.dense(shape, dtype, values.order)
+    method = (in_place or pool_methods.methods(plan, source))[0]
     if cut := _cut(plan, source, method):
         return _Prepared(values, indices, True, None, cut)
-    if in_place and (stages := _staged(plan, source, method)[1]):
+    cycles, stages = _staged(plan, source, method)
+    if stages:
         between = prod(stages[0].shape) * dtype.itemsize
         shared = {axis: windows.overlap - 1 for axis, windows in plan.windows.items()}
         piece = piece_of(plan.shape, values.order, -(-between // STAGED_BYTES), shared)
         outputs, piece = prod(plan.shape), piece or plan.shape
-        if between * prod(piece) // outputs <= max(2 * STAGED_BYTES, outputs * dtype.itemsize // 4):
+        room = STAGED_BYTES * min(max(pool_methods.cycles(plan, method) / cycles, 2), MAX_ROOM)
+        if between * prod(piece) // outputs <= max(room, outputs * dtype.itemsize // 4):
             return _Prepared(values, indices, True, None, None, piece)
     kernel = _kernel(method, dtype, indices is not None)
     return _Prepared(values, indices, bool(in_place), kernel)

@@ -8,13 +8,13 @@ struct Sums {
     Vector<double, 64> v;
     Sums operator+(Sums other) const { return {v + other.v}; }
 };
+// With a mask, since GCC 12 warns at length about the form without.
+INLINE Sums as_sums(__m256 items) { return {_mm512_maskz_cvtps_pd(0xff, items)}; }
 INLINE Sums load_sums(const double* from) { return {_mm512_loadu_pd(from)}; }
-INLINE Sums load_sums(const half* from) { return {_mm512_cvtps_pd(load(from).v)}; }
+INLINE Sums load_sums(const half* from) { return as_sums(load(from).v); }
 
 // NumPy aligns to 16 bytes, and a load that spans two cache lines slows a stream from memory.
-INLINE Sums load_sums(const float* from) {
-    return {_mm512_cvtps_pd(_mm256_loadu2_m128(from + 4, from))};
-}
+INLINE Sums load_sums(const float* from) { return as_sums(_mm256_loadu2_m128(from + 4, from)); }
 #else
 using Sums = Lanes<double>;
 template <class T> INLINE Sums load_sums(const T* from) { return load_doubles(from); }
