@@ -8,7 +8,7 @@ import pytest
 
 import pyx_ops
 from pyx_ops import _cache
-from pyx_ops._cpu import nearest, pool, resize, resize_tiles, segments, vote
+from pyx_ops._cpu import nearest, pool, resize, resize_passes, resize_tiles, segments, vote
 from pyx_ops._dask import tiles
 from tests.arrays import assert_same_bits, cases, pick, random_values
 from tests.needs import need_module
@@ -122,19 +122,28 @@ def test_tiles_do_not_multiply_the_work_of_a_wide_filter(shape, monkeypatch):
         reads.append(np.prod([(dim.tiles[:, 3] - dim.tiles[:, 2]).sum() for dim in dims]))
         return dims, buffers
 
-    monkeypatch.setattr(resize, "tile", counting)
+    monkeypatch.setattr(resize_passes, "tile", counting)
     _cache.clear()
     x = np.ones(shape)
     assert np.allclose(pyx_ops.resize(x, [n // 2 for n in shape], mode="spline"), 1)
     assert x.size <= sum(reads) <= 8 * x.size
 
 
-def test_a_gradient_with_gaps_is_not_copied_whole():
-    grad = np.ones((3000, 3000, 4), "f2")[..., :3]
+def with_peak(function, *args, **options):
     tracemalloc.start()
     try:
-        result = pyx_ops.resize_backward(grad, (750, 750, 3), axes=(0, 1))
-        peak = tracemalloc.get_traced_memory()[1]
+        return function(*args, **options), tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def test_a_gradient_with_gaps_is_not_copied_whole():
+    grad = np.ones((3000, 3000, 4), "f2")[..., :3]
+    result, peak = with_peak(pyx_ops.resize_backward, grad, (750, 750, 3), axes=(0, 1))
     assert (result == 16).mean() > 0.99 and peak < grad.nbytes / 2
+
+
+def test_a_first_pass_that_cannot_be_cut_is_not_kept_whole():
+    x = np.ones((2, 6000, 6000), "u1")
+    result, peak = with_peak(pyx_ops.resize, x, (1, 10, 200), mode="area")
+    assert (result == 1).all() and peak < x.nbytes / 2
