@@ -16,6 +16,7 @@ LINE_COLUMNS = 1 << 11  # of a piece, unless its windows need more
 MAX_COLUMNS = 1 << 16
 CACHED_TAPS, MAX_TABLED_TAPS = 1 << 15, 1 << 18  # between these, the data must outweigh a table
 MIN_TABLED_PLANES = 4
+LARGE_PLANE_VECTORS = 1 << 12
 MAX_DIMS = 8  # as in pool_windows.pxd
 
 
@@ -172,6 +173,11 @@ class Planes(NamedTuple):
         return prod(dim.taps for dim in self.dims)
 
     @property
+    def extent(self) -> int:
+        """The items from a plane's first to its last."""
+        return 1 + sum((dim.windows.length - 1) * dim.step for dim in self.dims)
+
+    @property
     def least_task(self) -> int:
         return self.taps * MAX_LANES
 
@@ -181,20 +187,20 @@ class Planes(NamedTuple):
         vectors = max(GATHERED_ITEMS // self.least_task, 1)
         return MAX_LANES * max(vectors // self.outputs, 1), min(vectors, self.outputs)
 
+    def slowdown(self, lanes: int) -> float:
+        """Several planes are read at once, which costs more for large ones and for wide items."""
+        large = self.extent > LARGE_PLANE_VECTORS * lanes
+        return (1.5 if large else 1) * (1.25 if lanes < MAX_LANES else 1)
+
     def cost(self, lanes: int, indexed: bool) -> float:
         taps, planes = self.taps, min(self.task[0], self.planes)
         runs = taps / self.dims[self.pooled[-1]].taps
         vector = (1.5 + 0.6 * lanes) * taps + 4 * runs + 15 + lanes * (1 + indexed)
-        return (vector * ceil(planes / lanes) + 30) / planes
+        return self.slowdown(lanes) * (vector * ceil(planes / lanes) + 30) / planes
 
 
 class Tables(Planes):
     """The same planes, with vectors along each one's outputs and a table of all their taps."""
-
-    @property
-    def extent(self) -> int:
-        """The items from a plane's first to its last."""
-        return 1 + sum((dim.windows.length - 1) * dim.step for dim in self.dims)
 
     def cost(self, lanes: int, indexed: bool) -> float:
         # A vector's items spread over the dims whose ends it crosses, and some cross more.
@@ -211,7 +217,7 @@ class Tables(Planes):
         idle = ceil(self.outputs / lanes) * lanes / self.outputs * (1 + 2 / self.planes)
         streamed = self.outputs * self.taps > CACHED_TAPS
         vector = self.taps * (load + 0.5 * indexed + 0.5 * streamed) + 5 + 3 * indexed
-        return 0.75 * vector * idle / lanes + 15 / self.outputs
+        return self.slowdown(lanes) * (0.75 * vector * idle / lanes + 15 / self.outputs)
 
 
 Method = Blocks | Lines | Planes
