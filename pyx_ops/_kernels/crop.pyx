@@ -53,10 +53,11 @@ cdef inline void fill_between(const Job* job, Py_ssize_t start, Py_ssize_t stop)
 
 cdef inline void copy_runs(
     const Job* job, char* target, const char* source, Py_ssize_t blocks, Py_ssize_t step,
-    size_t end
+    size_t end, bint exact=False
 ) noexcept nogil:
+    """A run has from `end` to twice as many bytes, or if `exact` just so many."""
     cdef const Run* runs = job.runs
-    cdef Py_ssize_t i, count = job.run_count, bytes = job.run_bytes
+    cdef Py_ssize_t i, count = job.run_count, bytes = end if exact else job.run_bytes
     cdef Py_ssize_t block_bytes = job.dims[job.ndim - 1].size * job.item_size
     cdef Py_ssize_t ahead = ceil_div(PREFETCH_BYTES, count * max(bytes, 32)) * step
     if count == 1 and end < 32:  # the rows are so short that counting them would show
@@ -81,7 +82,11 @@ cdef inline void copy_runs(
 cdef void copy_blocks(
     const Job* job, char* target, const char* source, Py_ssize_t blocks, Py_ssize_t step
 ) noexcept nogil:
-    if job.run_bytes > 64:
+    if job.run_bytes == 4:
+        copy_runs(job, target, source, blocks, step, 4, True)
+    elif job.run_bytes == 8:
+        copy_runs(job, target, source, blocks, step, 8, True)
+    elif job.run_bytes > 64:
         copy_runs(job, target, source, blocks, step, 64)
     elif job.run_bytes > 32:
         copy_runs(job, target, source, blocks, step, 32)

@@ -1,25 +1,27 @@
 # A pass whose runs are short blends one output in many planes, and only then the next output.
 
 from pyx_ops._kernels.lanes cimport Lanes, lane_count, real, splat, store
-from pyx_ops._kernels.resize_job cimport Pass
+from pyx_ops._kernels.resize_job cimport Dim, Pass
 from pyx_ops._kernels.resize_pass cimport list_runs
 from pyx_ops._kernels.resize_rows cimport Table, mix_runs
 
 cdef enum:
-    MAX_RUN = 96
+    MAX_RUN = 128
     MAX_TAPS = 16
-    MIN_PLANES = 4
-    GROUP_BYTES = 1 << 14  # of the planes that are done together, so that they stay in L1
+    MIN_PLANES = 4  # that are done together, if there are so many
+    GROUP_BYTES = 1 << 14  # of those planes, so that they stay in L1
 
 
 cdef inline void find_planes(Pass* step, Py_ssize_t lanes) noexcept nogil:
     """Join the dims outside the pass's own, if it is such a pass and they are evenly spaced."""
     cdef int dim, inner = step.axis - 1
+    cdef const Dim* along = &step.job.dims[step.axis]
     step.plane_dim = -1
     if (
         step.gather != NULL or step.next_axis >= 0 or step.depth != step.axis + 1
-        or step.converts_source or step.converts_target or step.ahead.source
-        or not lanes <= step.run <= MAX_RUN or step.job.dims[step.axis].most_taps > MAX_TAPS
+        or step.converts_source or step.converts_target
+        or not lanes <= step.run <= MAX_RUN or along.most_taps > MAX_TAPS
+        or step.ahead.source and along.outputs < along.inputs  # then prefetching counts for more
     ):
         return
     step.planes = 1
@@ -30,7 +32,7 @@ cdef inline void find_planes(Pass* step, Py_ssize_t lanes) noexcept nogil:
         ):
             return
         step.planes *= step.counts[dim]
-        step.plane_dim = dim if step.planes >= MIN_PLANES else -1
+        step.plane_dim = dim
 
 
 cdef inline void blend_output(
