@@ -6,7 +6,7 @@ cdef enum:
 
 cpdef int thread_count() noexcept
 cdef Py_ssize_t run_tasks(
-    Task task, const void* job, Py_ssize_t tasks, Py_ssize_t scratch_bytes
+    Task task, const void* job, Py_ssize_t tasks, Py_ssize_t scratch_bytes, bint are_long=*
 ) except -1
 
 

@@ -146,13 +146,17 @@ cdef void run_region(Region* region) noexcept nogil:
 
 
 cdef Py_ssize_t run_tasks(
-    Task task, const void* job, Py_ssize_t tasks, Py_ssize_t scratch_bytes
+    Task task, const void* job, Py_ssize_t tasks, Py_ssize_t scratch_bytes, bint are_long=False
 ) except -1:
-    """Run every task without the GIL, giving each thread `scratch_bytes` of its own."""
+    """Run every task without the GIL, giving each thread `scratch_bytes` of its own.
+
+    Tasks that `are_long` are each worth a thread.
+    """
     cdef Region region = Region(task, job, tasks, NULL, 0, NULL, 1, 0)
     cdef char* block = NULL
-    if tasks >= 2 * MIN_TASKS_PER_THREAD:
-        region.threads = min(thread_count(), tasks // MIN_TASKS_PER_THREAD)
+    cdef Py_ssize_t worthwhile = tasks if are_long else tasks // MIN_TASKS_PER_THREAD
+    if worthwhile > 1:
+        region.threads = min(thread_count(), worthwhile)
     if scratch_bytes or region.threads > 1:
         if 0 <= scratch_bytes < PY_SSIZE_T_MAX // region.threads - 4 * CACHE_LINE:
             region.scratch_bytes = ceil_div(scratch_bytes, CACHE_LINE) * CACHE_LINE

@@ -230,6 +230,7 @@ cdef class Unpool:
 
     cdef Job job
     cdef Chunk chunk
+    cdef bint has_long_tasks
 
     def __init__(
         self, operation, axes, dims, split, overlaps, trusts_windows, decoded_axes, channels,
@@ -265,6 +266,7 @@ cdef class Unpool:
         plane_bytes = 4 * full_plane + 12 * pooled_plane
         job.planes_per_task = max(task_bytes(planes * plane_bytes) // plane_bytes, 1)
         job.tasks = ceil_div(job.planes, job.planes_per_task) * job.slabs
+        self.has_long_tasks = planes * plane_bytes >= 2 * job.tasks * task_bytes(0)
         self.shape_chunk()
 
     cdef void shape_chunk(self) noexcept:
@@ -315,5 +317,5 @@ cdef class Unpool:
             scratch_bytes = slab_items
         elif job.operation == ADD and job.format.kind == FLOAT16:
             scratch_bytes = slab_items * sizeof(float)
-        handled = run_tasks(slab_task, &job, job.tasks, scratch_bytes)
+        handled = run_tasks(slab_task, &job, job.tasks, scratch_bytes, self.has_long_tasks)
         return handled == job.planes * job.pooled_plane
