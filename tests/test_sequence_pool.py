@@ -103,6 +103,22 @@ def test_an_empty_sequence_gives_fill(ops, mode, fill):
     assert_same_bits(y, np.full((2, 3), fill, "f4"))
 
 
+@pytest.mark.parametrize("mode", ["sum", "mean"])
+@pytest.mark.parametrize("fill", [0.0, -0.0, 3.5, np.nan, -np.inf])
+def test_fill_reaches_no_other_sequence(ops, mode, fill):
+    for width in (1, 2, 3, 5, 8, 16, 40):
+        x = np.repeat([[2.0], [-np.inf], [6.0], [6.0]], width, axis=1)
+        expected = np.array([fill, 2, fill, -np.inf, 12 if mode == "sum" else 6, fill])
+        y = ops.sequence_pool(x, [0, 1, 0, 1, 2, 0], mode=mode, fill=fill)
+        assert_same_bits(y, np.repeat(expected[:, None], width, axis=1))
+
+
+def test_a_mean_that_underflows_keeps_its_sign(ops):
+    for width in (1, 2, 3, 5, 8, 16, 40):
+        x = np.repeat([[-5e-324], [0.0], [0.0]], width, axis=1)
+        assert_same_bits(ops.sequence_pool(x, [3], mode="mean"), np.full((1, width), -0.0))
+
+
 def test_pooling_fills_a_pair(ops):
     out = np.zeros((2, 2), order="F"), np.zeros((2, 2), "i8")
     got = ops.sequence_pool(np.eye(3, 2), [2, 1], mode="max", return_indices=True, out=out)

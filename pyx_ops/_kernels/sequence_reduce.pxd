@@ -136,8 +136,9 @@ cdef inline void sum_rows(
     cdef Py_ssize_t least = 2 * PART if columns == 1 else job.least_woven
     cdef floating* target = <floating*>stretch.per_sequence + stretch.sequence * job.width
     cdef const int64_t* lengths = stretch.lengths
-    cdef double fill = job.fill
-    cdef bint divides = job.mode == MEAN, adjusts = divides or read_as[int64_t](&fill) != 0
+    cdef double[2] addends = [-0.0, job.fill]
+    cdef double scale, addend
+    cdef bint divides = job.mode == MEAN, fills = read_as[int64_t](&job.fill) != 0
     cdef bint mostly_few = stretch.end - row < (FEW - 1) * stretch.count
     if row < stretch.low:  # the task in which a sequence starts stores it
         row, first = row + lengths[0], 1
@@ -152,11 +153,15 @@ cdef inline void sum_rows(
                 job.add_any(job, <const char*>rows, length, width, totals)
             else:
                 memset(totals, 0, width * sizeof(double))
-            if adjusts:  # in whole vectors and with no branch, if the rows are narrow
-                for k in range((columns or width) if divides else 0):
-                    totals[k] /= length
-                for k in range(columns or width * (length == 0)):
-                    totals[k] = totals[k] if length else fill
+            # With no branch, an empty sequence's 0 turns into -0.0 and then into the fill.
+            if divides:
+                scale, addend = length - (length == 0), addends[length == 0]
+                for k in range(columns or width):
+                    totals[k] = totals[k] / scale + addend
+            elif fills:
+                scale, addend = 1 - 2 * (length == 0), addends[length == 0]
+                for k in range(columns or width):
+                    totals[k] = totals[k] * scale + addend
             row, totals = row + length, totals + width
         store_items(&waiting[0], (stop - first) * width, target + first * job.width)
         first = stop

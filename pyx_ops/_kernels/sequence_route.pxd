@@ -8,6 +8,9 @@ from pyx_ops._kernels.lanes cimport prefetch_range, read_item, usually, write_it
 from pyx_ops._kernels.sequence_job cimport CHECK, STRIP, Job, Stretch, word
 from pyx_ops._kernels.streams cimport FAR_BYTES
 
+cdef enum:
+    MIN_PREFETCHED = 8  # items in a row
+
 
 cdef inline bint route_rows(
     const int64_t* lengths, Py_ssize_t count, uint64_t start, const word* source,
@@ -19,7 +22,7 @@ cdef inline bint route_rows(
     cdef uint64_t index, length
     for i in range(count):
         length = lengths[i]
-        if width > 1:
+        if width >= MIN_PREFETCHED:
             prefetch_range(<const char*>indices + FAR_BYTES, width * sizeof(int64_t))
             prefetch_range(<const char*>source + FAR_BYTES, width * sizeof(word))
         for k in range(width):
@@ -78,6 +81,10 @@ cdef inline Py_ssize_t route_sized(
 ) noexcept nogil:
     if job.width == 1:
         return route_planes(job, stretch, per_row, 1, 1)
+    if job.width == 2:
+        return route_planes(job, stretch, per_row, 2, 2)
+    if job.width == 3:
+        return route_planes(job, stretch, per_row, 3, 3)
     return route_planes(job, stretch, per_row, stretch.width, job.width)
 
 

@@ -28,7 +28,15 @@ cdef extern from "sums.h" nogil:
     Sums load_sums(const half* items)
     Sums load_sums(const float* items)
     Sums load_sums(const double* items)
-    void store_sums(double* totals, Sums sums)
+    V load_like[V, T](V like, const T* items)
+    V only_below[V](V sums, Py_ssize_t row, Py_ssize_t count)
+    void store_sums[V](double* totals, V sums)
+
+ctypedef Lanes[double] Doubles
+
+ctypedef fused vector:
+    Sums
+    Doubles
 
 
 cdef inline void add_group(
@@ -67,41 +75,39 @@ cdef inline double sum_column(
     return folded(totals, True)
 
 
-cdef inline Lanes[double] sum_few(
-    const floating* rows, Py_ssize_t count, Py_ssize_t step, bint masked
+cdef inline vector sum_few(
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, bint masked, vector like
 ) noexcept nogil:
     """Of one to FEW rows. If `masked`, it reads all FEW, and takes no branch."""
-    cdef Lanes[double] values, total = load_doubles(rows)
-    cdef Marks[double] place, stop
+    cdef vector values, total = load_like(like, rows)
     cdef Py_ssize_t row
-    stop.fill(count)
     for row in range(1, FEW if masked else count):
-        place.fill(row)
-        values = load_doubles(rows + row * step)
-        total = total + (values.only(place.below(stop)) if masked else values)
+        values = load_like(like, rows + row * step)
+        total = total + (only_below(values, row, count) if masked else values)
     return total
 
 
 cdef inline void add_columns(
-    const floating* rows, Py_ssize_t count, Py_ssize_t step, int columns, double* totals
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, int columns, double* totals,
+    vector zero
 ) noexcept nogil:
-    cdef Lanes[double] sums[GROUP]
-    cdef int i, lanes = lane_count(totals)
+    cdef vector sums[GROUP]
+    cdef int i, lanes = sizeof(vector) // sizeof(double)
     cdef int vectors = ceil_div(columns, lanes)
     for i in range(vectors):
-        sums[i] = splat(<double>0)
+        sums[i] = zero
     while count > FEW:
         for i in range(ceil_div(FEW * columns * sizeof(floating), CACHE_LINE)):
             prefetch(<const char*>rows + FAR_BYTES + i * CACHE_LINE)
         for i in range(vectors):
-            sums[i] = sums[i] + sum_few(rows + i * lanes, FEW, step, False)
+            sums[i] = sums[i] + sum_few(rows + i * lanes, FEW, step, False, zero)
         rows, count = rows + FEW * step, count - FEW
     for i in range(ceil_div(FEW * columns * sizeof(floating), CACHE_LINE)):
         prefetch(<const char*>rows + FAR_BYTES + i * CACHE_LINE)
     for i in range(vectors if count else 0):
-        sums[i] = sums[i] + sum_few(rows + i * lanes, count, step, True)
+        sums[i] = sums[i] + sum_few(rows + i * lanes, count, step, True, zero)
     for i in range(vectors):
-        store(totals + i * lanes, sums[i])
+        store_sums(totals + i * lanes, sums[i])
 
 
 cdef inline Sums held(const double* totals, bint begins) noexcept nogil:
@@ -109,11 +115,7 @@ cdef inline Sums held(const double* totals, bint begins) noexcept nogil:
 
 
 cdef inline Sums sum_vectors(const floating* rows, int count, Py_ssize_t step) noexcept nogil:
-    cdef Sums total = load_sums(rows)
-    cdef int row
-    for row in range(1, count):
-        total = total + load_sums(rows + row * step)
-    return total
+    return sum_few[floating, Sums](rows, count, step, False, zero_sums())
 
 
 cdef inline void add_half_group(
@@ -167,8 +169,11 @@ cdef inline void add_rows(
     if columns == 1:
         totals[0] = sum_column(rows, count, mostly_few)
         return
+    if columns >= SUM_LANES:
+        add_columns[floating, Sums](rows, count, step, columns, totals, zero_sums())
+        return
     if columns:
-        add_columns(rows, count, step, columns, totals)
+        add_columns[floating, Doubles](rows, count, step, columns, totals, splat(<double>0))
         return
     while count >= FEW:
         add_wide(rows, FEW, step, width, totals, begins)

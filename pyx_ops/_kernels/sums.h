@@ -22,4 +22,17 @@ template <class T> INLINE Sums load_sums(const T* from) { return load_doubles(fr
 
 constexpr int SUM_LANES = sizeof(Sums) / sizeof(double);
 INLINE Sums zero_sums() { return {decltype(Sums::v){}}; }
-INLINE void store_sums(double* to, Sums sums) { std::memcpy(to, &sums, sizeof sums); }
+
+// V is Sums or Lanes<double>.
+template <class V, class T> INLINE V load_like(V, const T* from) {
+    if constexpr (std::is_same_v<V, Sums>) return load_sums(from);
+    else return load_doubles(from);
+}
+
+// Zeros unless row < count, with no branch.
+template <class V> INLINE V only_below(V sums, int64_t row, int64_t count) {
+    using Bits = Vector<int64_t, sizeof(V)>;
+    return {row - Bits{} < count ? sums.v : decltype(V::v){}};
+}
+
+template <class V> INLINE void store_sums(double* to, V sums) { std::memcpy(to, &sums, sizeof sums); }
