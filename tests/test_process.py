@@ -184,6 +184,25 @@ def test_far_more_threads_than_cores():
         )
 
 
+def test_threads_that_must_share_a_core_do_each_task():
+    """The team stalls, so later jobs start on one thread, and the long ones end on both."""
+    script = """
+        import os, numpy as np, pyx_ops
+        pyx_ops.set_num_threads(2)
+        volumes = [np.random.default_rng(0).random((n, 100, 100)) for n in (4, 400)]
+        pooled = [pyx_ops.max_pool(x, (2, 2), return_indices=True) for x in volumes]
+        expected = [pyx_ops.max_unpool(*pair, (2, 2)) for pair in pooled]
+        core = min(os.sched_getaffinity(0))
+        for thread in os.listdir("/proc/self/task"):
+            os.sched_setaffinity(int(thread), [core])
+        print(all(
+            np.array_equal(pyx_ops.max_unpool(*pair, (2, 2), out=np.full_like(y, -1)), y)
+            for pair, y in [*zip(pooled, expected)] * 10
+        ))
+    """
+    assert run(script).stdout == "True\n"
+
+
 @pytest.mark.skipif(
     "asan" in os.environ.get("LD_PRELOAD", ""), reason="it holds on to freed memory"
 )

@@ -3,6 +3,8 @@
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from cython.parallel cimport prange
+from libc.stdint cimport int64_t
+from posix.time cimport CLOCK_MONOTONIC, CLOCK_THREAD_CPUTIME_ID, clock_gettime, timespec
 
 cdef extern from * nogil:
     """
@@ -14,8 +16,10 @@ cdef extern from * nogil:
     #define omp_get_max_threads() 1
     #endif
     static thread_local bool alone = false;
+    static thread_local int64_t crowded_until = 0;
     """
     bint alone
+    int64_t crowded_until
     int __ATOMIC_RELAXED
     Py_ssize_t __atomic_fetch_add(Py_ssize_t*, Py_ssize_t, int)
     int OPENMP_DATE
@@ -30,6 +34,11 @@ cdef extern from "<pthread.h>" nogil:
 cdef enum:
     # Waking a thread costs about as much as one task.
     MIN_TASKS_PER_THREAD = 2
+    # See run_threaded. Times are in nanoseconds.
+    MIN_STALL = 1_000_000
+    MAX_STALL = 20_000_000
+    STALLS_OF_CAUTION = 16
+    HEAD_START = 2_000_000
 
 cdef struct Share:  # of the tasks: its owner takes them from the front, and helpers from the back
     Py_ssize_t front, back, left
@@ -44,6 +53,8 @@ cdef struct Region:
     Share* shares
     int threads
     Py_ssize_t total
+    Py_ssize_t done  # tasks, before the others are shared out
+    int64_t busy  # the time that all threads spent on their shares
 
 OPENMP = OPENMP_DATE
 
@@ -88,10 +99,17 @@ cpdef int thread_count() noexcept:
     return chosen
 
 
-cdef void run_serial(Region* region) noexcept nogil:
+cdef int64_t now(int clock=CLOCK_MONOTONIC) noexcept nogil:
+    cdef timespec time
+    clock_gettime(clock, &time)
+    return <int64_t>time.tv_sec * 1_000_000_000 + time.tv_nsec
+
+
+cdef void run_serial(Region* region, Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t number
-    for number in range(region.tasks):
+    for number in range(region.done, stop):
         region.total += region.task(region.job, number, region.scratch)
+    region.done = stop
 
 
 cdef Py_ssize_t run_share(const Region* region, int own) noexcept nogil:
@@ -117,32 +135,56 @@ cdef Py_ssize_t run_share(const Region* region, int own) noexcept nogil:
 
 cdef void* run_parallel(void* argument) noexcept nogil:
     cdef Region* region = <Region*>argument
-    cdef Py_ssize_t each = region.tasks // region.threads, spare = region.tasks % region.threads
-    cdef Py_ssize_t total = 0
+    cdef Py_ssize_t tasks = region.tasks - region.done, total = 0
+    cdef Py_ssize_t each = tasks // region.threads, spare = tasks % region.threads
+    cdef int64_t start, busy = 0
     cdef Share* share
     cdef int own
     for own in range(region.threads):
         share = region.shares + own
-        share.front, share.left = own * each + min(own, spare), each + (own < spare)
+        share.front, share.left = region.done + own * each + min(own, spare), each + (own < spare)
         share.back = share.front + share.left - 1
     for own in prange(region.threads, schedule="static", num_threads=region.threads):
+        start = now()
         total += run_share(region, own)
-    region.total = total
+        busy += now() - start
+    region.total, region.busy = region.total + total, busy
     return NULL
 
 
-cdef void run_region(Region* region) noexcept nogil:
+cdef void run_team(Region* region) noexcept nogil:
     cdef pthread_t starter
-    if region.threads == 1:
-        run_serial(region)
-    elif not forked:
+    if not forked:
         run_parallel(region)
     # The thread that survives a fork would wait for ever for its parent's team in libgomp.
     # A fresh thread gets a team of its own.
     elif pthread_create(&starter, NULL, run_parallel, region) == 0:
         pthread_join(starter, NULL)
     else:
-        run_serial(region)
+        run_serial(region, region.tasks)
+
+
+cdef void run_threaded(Region* region) noexcept nogil:
+    """OpenMP waits for all of its threads, and on a crowded machine one waits for a core.
+
+    So for a while after a team took longer than one thread would have, the caller starts each job
+    alone, and shares out only what is left of a long one.
+    """
+    global crowded_until
+    cdef int64_t stall, worked, start = now()
+    if start < crowded_until:
+        worked = now(CLOCK_THREAD_CPUTIME_ID)  # a slow clock, but it stops while others run
+        while region.done < region.tasks and (
+            now() < start + HEAD_START or now(CLOCK_THREAD_CPUTIME_ID) < worked + HEAD_START
+        ):
+            run_serial(region, region.done + 1)
+        if region.done == region.tasks:
+            return
+        start = now()
+    run_team(region)
+    stall = now() - start - region.busy
+    if stall > MIN_STALL:
+        crowded_until = now() + STALLS_OF_CAUTION * min(stall, <int64_t>MAX_STALL)
 
 
 cdef Py_ssize_t run_tasks(
@@ -152,7 +194,7 @@ cdef Py_ssize_t run_tasks(
 
     Tasks that `are_long` are each worth a thread.
     """
-    cdef Region region = Region(task, job, tasks, NULL, 0, NULL, 1, 0)
+    cdef Region region = Region(task, job, tasks, NULL, 0, NULL, 1, 0, 0, 0)
     cdef char* block = NULL
     cdef Py_ssize_t worthwhile = tasks if are_long else tasks // MIN_TASKS_PER_THREAD
     if worthwhile > 1:
@@ -170,6 +212,9 @@ cdef Py_ssize_t run_tasks(
         region.scratch = block + (-<size_t>block) % CACHE_LINE
         region.shares = <Share*>(region.scratch + region.threads * region.scratch_bytes)
     with nogil:
-        run_region(&region)
+        if region.threads == 1:
+            run_serial(&region, tasks)
+        else:
+            run_threaded(&region)
     PyMem_RawFree(block)
     return region.total
