@@ -70,6 +70,12 @@ cdef inline void copy_runs(
                 target, source = target + block_bytes, source + step
             blocks -= 4
         target, source = target - runs[0].target, source - runs[0].source
+    if exact and job.has_gaps:  # padding reads its source in order, so needs no prefetch
+        for _ in range(blocks):
+            for i in range(count):
+                memcpy(target + runs[i].target, source + runs[i].source, end)
+            target, source = target + block_bytes, source + step
+        return
     for _ in range(blocks):
         for i in range(count):
             prefetch(source + runs[i].source + ahead)
@@ -84,6 +90,8 @@ cdef void copy_blocks(
 ) noexcept nogil:
     if job.run_bytes == 4:
         copy_runs(job, target, source, blocks, step, 4, True)
+    elif job.run_bytes == 2:
+        copy_runs(job, target, source, blocks, step, 2, True)
     elif job.run_bytes == 8:
         copy_runs(job, target, source, blocks, step, 8, True)
     elif job.run_bytes > 64:
@@ -99,7 +107,7 @@ cdef void copy_blocks(
     elif job.run_bytes >= 2:
         copy_runs(job, target, source, blocks, step, 2)
     else:
-        copy_runs(job, target, source, blocks, step, 1)
+        copy_runs(job, target, source, blocks, step, 1, True)
 
 
 cdef Py_ssize_t crop_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:

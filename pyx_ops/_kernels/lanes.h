@@ -193,8 +193,15 @@ template <class T> INLINE void store(T* to, Lanes<T> lanes) {
     }
 }
 
+// In the type that the second argument points to.
+template <class T, class Real> INLINE Lanes<Real> load_for(const T* from, const Real*) {
+    if constexpr (std::is_same_v<T, Real>) return load(from);
+    else if constexpr (sizeof(T) == 8 || sizeof(Real) == 8) __builtin_trap();
+    else return {__builtin_convertvector(load(from).v, Vector<float>)};
+}
+
 template <class T> INLINE void widen_to_floats(const T* from, float* to) {
-    store(to, Lanes<float>{__builtin_convertvector(load(from).v, Vector<float>)});
+    store(to, load_for(from, to));
 }
 
 INLINE void floats_to_halves(const float* from, half* to) { store(to, Lanes<half>{load(from).v}); }

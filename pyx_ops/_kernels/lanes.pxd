@@ -78,6 +78,7 @@ cdef extern from "picks.h" nogil:
     Lanes[T] splat[T](T value)
     Lanes[T] load[T](const T* source)
     Lanes[double] load_doubles[T](const T* source)
+    Lanes[R] load_for[T, R](const T* source, const R* like)
     void store[T](T* target, Lanes[T] lanes)
     Lanes[T] gather[T](const T* source, const int32_t* offsets, bint swapped)
     Lanes[T] pick_of_two[T](const T* source, const int32_t* selector)

@@ -6,11 +6,11 @@ passes of at most two taps may be paired into one, which gives the same bits and
 """
 
 cimport numpy as cnp
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 import numpy as np
 
-from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, end_of, format_of, load_run, store_run
+from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, end_of, format_of
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch, prefetch_range, real
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Tile
@@ -19,161 +19,18 @@ from pyx_ops._kernels.resize_pass cimport (
     aim_prefetch,
     choose_loop,
     first_offset,
-    list_pair,
-    list_runs,
     source_lead,
     source_offset,
-    tap_offset,
 )
-from pyx_ops._kernels.resize_rows cimport (
-    BLEND_TAPS,
-    GATHER_ROWS,
-    MANY_TAPS,
-    MANY_VECTORS,
-    Ahead,
-    Table,
-    Term,
-    blend_many_taps,
-    blend_taps,
-    block_start,
-    gather_block,
-)
+from pyx_ops._kernels.resize_rows cimport GATHER_ROWS, Table, Term, block_start, gather_block
 from pyx_ops._kernels.resize_short cimport blend_planes, find_planes
+
+include "resize_blend.pxi"
 
 cnp.import_array()
 
 cdef enum:
     CACHED_BYTES = 1 << 20  # a smaller source is likely to be in L2 already
-
-
-cdef void load_source(
-    const Job* job, const char* source, Py_ssize_t count, real* target
-) noexcept nogil:
-    load_run(job.source_format, source, job.dims[job.ndim - 1].source_step, count, target)
-
-
-cdef void store_result(
-    const Job* job, const real* source, Py_ssize_t count, char* target
-) noexcept nogil:
-    store_run(job.result_format.kind, source, count, target)
-
-
-cdef void blend_any(
-    const real** runs, const real* weights, int taps, int groups, Py_ssize_t count, real* target,
-    Ahead ahead
-) noexcept nogil:
-    if groups == 2 and taps == 2:
-        blend_taps(runs, weights, 2, 2, count, target, ahead)
-    elif groups:
-        blend_taps(runs, weights, taps, groups, count, target, ahead)
-    elif taps == 2:
-        blend_taps(runs, weights, 2, 0, count, target, ahead)
-    elif taps == 4:
-        blend_taps(runs, weights, 4, 0, count, target, ahead)
-    elif taps == 3:
-        blend_taps(runs, weights, 3, 0, count, target, ahead)
-    else:
-        blend_taps(runs, weights, 1, 0, count, target, ahead)
-
-
-cdef void blend_staged(
-    const Pass* step, const char* source, char* target, real* stage
-) noexcept nogil:
-    """Blend the current run in pieces, for any types and any number of taps."""
-    cdef const real* runs[BLEND_TAPS]
-    cdef real weights[BLEND_TAPS]
-    cdef const Table* table = &step.job.dims[step.axis].table
-    cdef Py_ssize_t source_step = step.source_steps[step.job.ndim - 1]
-    cdef Py_ssize_t target_step = step.target_steps[step.job.ndim - 1]
-    cdef Py_ssize_t first = table.starts[step.place], end = table.starts[step.place + 1]
-    cdef Py_ssize_t tap, count, done = 0, seen = table.index[first - 1] if first else -1
-    cdef const char* run
-    cdef real* total
-    cdef Ahead ahead
-    cdef int taps, groups
-    while done < step.run:
-        count = min(step.run - done, <Py_ssize_t>STAGE_ITEMS)
-        total = stage + BLEND_TAPS * STAGE_ITEMS if step.converts_target else <real*>target + done
-        ahead = Ahead(0, target + done * target_step - <char*>total)
-        if step.next_axis >= 0:
-            taps, groups = end - first, list_pair(step, source + done * source_step, runs, weights)
-            for tap in range(taps * groups):
-                run = <const char*>runs[tap]
-                runs[tap] = staged_run(step, run, count, True, stage + tap * STAGE_ITEMS)
-            blend_any(runs, weights, taps, groups, count, total, ahead)
-        else:
-            taps = 0
-            for tap in range(first, end):
-                run = source + tap_offset(step, step.axis, tap) + done * source_step
-                runs[taps] = staged_run(
-                    step, run, count, table.index[tap] > seen, stage + taps * STAGE_ITEMS
-                )
-                weights[taps] = (<const real*>table.weights)[tap]
-                taps += 1
-                if taps == BLEND_TAPS or tap + 1 == end:
-                    blend_any(runs, weights, taps, 0, count, total, ahead)
-                    runs[0], weights[0], taps = total, 1, 1
-        if step.converts_target:
-            store_result(step.job, total, count, target + done * target_step)
-        done += count
-
-
-cdef inline const real* staged_run(
-    const Pass* step, const char* run, Py_ssize_t count, bint fresh, real* space
-) noexcept nogil:
-    if fresh and step.ahead.source:
-        prefetch_range(run + step.ahead.source, count * step.job.source_format.size)
-    if not step.converts_source:
-        return <const real*>run
-    load_source(step.job, run, count, space)
-    return space
-
-
-cdef void blend_many(
-    const Pass* step, const char* source, Py_ssize_t first, int taps, real* target
-) noexcept nogil:
-    cdef const real* runs[MANY_TAPS]
-    cdef const real* weights = <const real*>step.job.dims[step.axis].table.weights + first
-    list_runs(step, source, first, taps, runs)
-    if step.run >= 4 * MANY_VECTORS * lane_count(target):
-        blend_many_taps(runs, weights, taps, step.run, target, MANY_VECTORS)
-    elif step.run >= 4 * lane_count(target):
-        blend_many_taps(runs, weights, taps, step.run, target, 4)
-    else:
-        blend_many_taps(runs, weights, taps, step.run, target, 2)
-
-
-cdef inline void blend(
-    const Pass* step, const char* source, char* target, real* stage
-) noexcept nogil:
-    cdef const real* runs[BLEND_TAPS]
-    cdef real weights[BLEND_TAPS]
-    cdef const Table* table = &step.job.dims[step.axis].table
-    cdef Py_ssize_t first = table.starts[step.place]
-    cdef Py_ssize_t taps = table.starts[step.place + 1] - first
-    cdef const real* own = <const real*>table.weights + first
-    cdef int groups
-    if taps == 0:
-        memset(target, 0, step.run * step.target_steps[step.job.ndim - 1])
-    elif step.converts_source or step.converts_target or taps > BLEND_TAPS and (
-        taps > MANY_TAPS or step.run < 2 * lane_count(stage)
-        or step.ahead.source and taps <= 3 * BLEND_TAPS  # then prefetching counts for more
-    ):
-        blend_staged(step, source, target, stage)
-    elif taps > BLEND_TAPS:
-        blend_many(step, source, first, taps, <real*>target)
-    elif step.next_axis >= 0:
-        groups = list_pair(step, source, runs, weights)
-        blend_any(runs, weights, taps, groups, step.run, <real*>target, step.ahead)
-    elif step.ahead.source or taps & 1:
-        list_runs(step, source, first, taps, runs)
-        blend_any(runs, own, taps, 0, step.run, <real*>target, step.ahead)
-    elif taps == 2:  # the commonest, whose runs may be too short to be worth a call
-        list_runs(step, source, first, 2, runs)
-        blend_taps(runs, own, 2, 0, step.run, <real*>target, Ahead(0, step.ahead.target))
-    else:
-        list_runs(step, source, first, 4, runs)
-        blend_taps(runs, own, 4, 0, step.run, <real*>target, Ahead(0, step.ahead.target))
 
 
 cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
@@ -312,6 +169,7 @@ cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noe
             or job.source_format.swapped
             or step.source_steps[last] != sizeof(real)
         )
+        step.widens = real is float and step.reads_source and is_narrow(job)
         step.converts_target = writes_result and job.result_format.kind != own_kind
         target = result if writes_result else <char*>(buffers + buffer * job.buffer_items[0])
         dense_step = sizeof(real)

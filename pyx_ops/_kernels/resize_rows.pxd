@@ -1,20 +1,23 @@
 # The two inner loops of a resize. Both add a table row's products in the table's order, so an
 # axis gives the same bits whichever of them it meets.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
 
 from pyx_ops._kernels.lanes cimport (
     VECTOR_BYTES,
     Lanes,
     Marks,
+    half,
     lane_count,
     load,
+    load_for,
     pick,
     prefetch,
     read_item,
     real,
     splat,
     store,
+    widen,
     write_item,
 )
 
@@ -23,6 +26,15 @@ cdef enum:
     MANY_TAPS = 64
     MANY_VECTORS = 8
     GATHER_ROWS = 4  # rows that share each load of a Term
+
+# What a blend reads: the working type, or a common one that it widens to float as it loads.
+ctypedef fused stored:
+    float
+    double
+    half
+    uint8_t
+    int16_t
+    uint16_t
 
 # Output j is the sum of weights[t] * input[index[t]] for t from starts[j] to starts[j + 1].
 cdef struct Table:
@@ -42,39 +54,41 @@ cdef struct Ahead:  # bytes to what will be read and written next
 
 
 cdef inline Lanes[real] mix_runs(
-    const real** runs, const Lanes[real]* weights, int taps, Py_ssize_t i
+    const stored** runs, const Lanes[real]* weights, int taps, Py_ssize_t i, const real* like
 ) noexcept nogil:
-    cdef Lanes[real] total = load(runs[0] + i) * <Lanes[real]>weights[0]
+    cdef Lanes[real] total = load_for(runs[0] + i, like) * <Lanes[real]>weights[0]
     cdef int tap
     for tap in range(1, taps):
-        total = total + load(runs[tap] + i) * <Lanes[real]>weights[tap]
+        total = total + load_for(runs[tap] + i, like) * <Lanes[real]>weights[tap]
     return total
 
 
 cdef inline Lanes[real] mix(
-    const real** runs, const Lanes[real]* weights, int taps, int groups, Py_ssize_t i
+    const stored** runs, const Lanes[real]* weights, int taps, int groups, Py_ssize_t i,
+    const real* like
 ) noexcept nogil:
-    cdef Lanes[real] total = mix_runs(runs, weights, taps, i)
+    cdef Lanes[real] far, total = mix_runs(runs, weights, taps, i, like)
     if groups:
         total = total * <Lanes[real]>weights[taps]
     if groups == 2:
-        total = total + mix_runs(runs + taps, weights, taps, i) * <Lanes[real]>weights[taps + 1]
+        far = mix_runs(runs + taps, weights, taps, i, like)
+        total = total + far * <Lanes[real]>weights[taps + 1]
     return total
 
 
 cdef inline real mix_item(
-    const real** runs, const real* weights, int taps, Py_ssize_t i
+    const stored** runs, const real* weights, int taps, Py_ssize_t i
 ) noexcept nogil:
-    cdef real total = read_item(runs[0] + i, False) * weights[0]
+    cdef real total = <real>widen(read_item(runs[0] + i, False)) * weights[0]
     cdef int tap
     for tap in range(1, taps):
-        total = total + read_item(runs[tap] + i, False) * weights[tap]
+        total = total + <real>widen(read_item(runs[tap] + i, False)) * weights[tap]
     return total
 
 
 cdef inline void blend_taps(
-    const real** given, const real* weights, int taps, int groups, Py_ssize_t count, real* target,
-    Ahead ahead
+    const stored** given, const real* weights, int taps, int groups, Py_ssize_t count,
+    real* target, Ahead ahead
 ) noexcept nogil:
     """Set target[:count] to the weighted sum of `taps` runs. `target` may be the first run.
 
@@ -85,7 +99,7 @@ cdef inline void blend_taps(
     cdef Lanes[real] head, tail
     cdef real total
     cdef Py_ssize_t i
-    cdef const real* runs[BLEND_TAPS]  # copies, which the stores below cannot alias
+    cdef const stored* runs[BLEND_TAPS]  # copies, which the stores below cannot alias
     for tap in range(run_count):
         runs[tap] = given[tap]
     if count < lanes:
@@ -102,18 +116,18 @@ cdef inline void blend_taps(
     for tap in range(run_count if ahead.source else 0):
         prefetch(<const char*>(runs[tap] + count - lanes) + ahead.source)
     # The two ends overlap the aligned middle, so they are read before it is written.
-    head = mix(runs, spread, taps, groups, 0)
-    tail = mix(runs, spread, taps, groups, count - lanes)
+    head = mix(runs, spread, taps, groups, 0, target)
+    tail = mix(runs, spread, taps, groups, count - lanes, target)
     i = lanes - <size_t>target % VECTOR_BYTES // sizeof(real)
     while i < count - 2 * lanes:
         prefetch(<char*>(target + i) + ahead.target)
         for tap in range(run_count if ahead.source else 0):
             prefetch(<const char*>(runs[tap] + i) + ahead.source)
-        store(target + i, mix(runs, spread, taps, groups, i))
-        store(target + i + lanes, mix(runs, spread, taps, groups, i + lanes))
+        store(target + i, mix(runs, spread, taps, groups, i, target))
+        store(target + i + lanes, mix(runs, spread, taps, groups, i + lanes, target))
         i += 2 * lanes
     if i < count - lanes:
-        store(target + i, mix(runs, spread, taps, groups, i))
+        store(target + i, mix(runs, spread, taps, groups, i, target))
     store(target, head)
     store(target + count - lanes, tail)
 

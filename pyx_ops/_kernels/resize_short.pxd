@@ -41,6 +41,7 @@ cdef inline void blend_output(
 ) noexcept nogil:
     cdef const real* runs[MAX_TAPS]
     cdef Lanes[real] spread[MAX_TAPS]
+    cdef Lanes[real] mixed
     cdef Py_ssize_t source_step = step.source_steps[step.axis - 1]
     cdef Py_ssize_t target_step = step.target_steps[step.axis - 1]
     cdef Py_ssize_t i, lanes = lane_count(weights), last = step.run - lanes
@@ -51,7 +52,8 @@ cdef inline void blend_output(
     for _ in range(planes):
         i = 0
         while True:
-            store(<real*>target + i, mix_runs(runs, spread, taps, i) if taps else splat(<real>0))
+            mixed = mix_runs(runs, spread, taps, i, weights) if taps else splat(<real>0)
+            store(<real*>target + i, mixed)
             if i == last:
                 break
             i = min(i + lanes, last)
