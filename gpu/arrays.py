@@ -1,6 +1,6 @@
 """CuPy arrays into and out of kernels."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
@@ -9,7 +9,9 @@ from pyx_ops._plans import layout
 from pyx_ops._plans.layout import Layout
 from pyx_ops._types import Array, DType, Shape
 
-from .walks import WIDEST_WORD
+from .walks import WIDEST_WORD, reach
+
+INDEX_TYPES = np.dtype(np.int32), np.dtype(np.int64)
 
 
 def as_array(value: Any, name: str) -> Any:
@@ -35,13 +37,35 @@ def require_device(array: Any, name: str, data: Any) -> None:
         raise ValueError(f"{name} is on GPU {array.device.id}, but the data on {data.device.id}")
 
 
-def steps(array: Any) -> Shape:
-    return tuple(stride // array.itemsize for stride in array.strides)
+class Strided(NamedTuple):
+    """All that preparing a launch may know of an array."""
+
+    shape: Shape
+    dtype: DType
+    strides: Shape
+    misalignment: int = 0  # in items, past a whole word
+
+    @property
+    def steps(self) -> Shape:
+        return tuple(stride // self.dtype.itemsize for stride in self.strides)
+
+    @property
+    def order(self) -> Shape:
+        return layout.axis_order(self.shape, self.strides, self.dtype.itemsize)
+
+    @property
+    def reach(self) -> int:
+        return reach(self.shape, self.steps)
 
 
-def misalignment(*arrays: Any) -> Shape:
-    """How many items each array starts past a whole word."""
-    return tuple(array.data.ptr % WIDEST_WORD // array.itemsize for array in arrays)
+def strided(array: Any) -> Strided:
+    misalignment = array.data.ptr % WIDEST_WORD // array.itemsize
+    return Strided(array.shape, array.dtype, array.strides, misalignment)
+
+
+def as_indices(indices: Any) -> Any:
+    """In a type that kernels read. What is too large for int64 turns negative, so stays wrong."""
+    return indices if indices.dtype in INDEX_TYPES else indices.astype(np.int64)
 
 
 def layout_like(array: Any, shape: Shape, dtype: DType) -> Layout:
@@ -49,8 +73,10 @@ def layout_like(array: Any, shape: Shape, dtype: DType) -> Layout:
 
 
 def empty(wanted: Layout) -> Any:
-    stored = cupy.empty([wanted.shape[axis] for axis in wanted.order], wanted.dtype)
-    return stored.transpose(sorted(range(stored.ndim), key=wanted.order.__getitem__))
+    array = cupy.empty(wanted.shape, wanted.dtype)
+    if array.strides == wanted.strides or not array.size:
+        return array
+    return cupy.ndarray(wanted.shape, wanted.dtype, array.data, wanted.strides)
 
 
 def _bounds(array: Any) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 // What every kernel shares. It is put in front of each .cu file, and includes nothing:
 // bare NVRTC has no standard headers.
 //
-// No kernel uses barriers, shared memory or warp intrinsics, so the tests can run them on a CPU.
+// Threads work together only through `as_team`, so the tests can run the kernels on a CPU.
 // `Index` is int where every position fits, and i64 otherwise.
 
 typedef signed char i8;
@@ -19,10 +19,18 @@ struct alignas(16) u128 { u64 low, high; };
 
 #define INLINE __device__ __forceinline__
 
+// `__launch_bounds__(THREADS, 4)` grants 64 registers. With fewer, the compiler makes loads wait
+// for each other.
 constexpr int THREADS = 256;
 constexpr int MAX_DIMS = 32, MAX_RESIZED = 24;  // a kernel's arguments must fit 4 KB
 
 enum Kind { I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64 };
+
+template <class To, class From> INLINE To same_bits(From from) {
+    To to = {};
+    memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+    return to;
+}
 
 // CuPy compiles with -ftz=true, which would flush float32 subnormals. It leaves PTX alone.
 #ifdef __CUDA_ARCH__
@@ -39,8 +47,32 @@ INLINE f32 multiply_add(f32 a, f32 b, f32 c) {
     asm("fma.rn.f32 %0, %1, %2, %0;" : "+f"(c) : "f"(a), "f"(b));
     return c;
 }
+
+INLINE bool beats(f32 a, f32 b) {
+    u32 does;
+    asm("{ .reg .pred p; setp.num.f32 p, %2, %2; setp.gtu.and.f32 p, %1, %2, p;"
+        "  selp.u32 %0, 1, 0, p; }" : "=r"(does) : "f"(a), "f"(b));
+    return does;
+}
+
+// Joins what `lanes` neighbouring threads find, a power of two up to 32. The first has the result.
+template <class Find, class Join> INLINE auto as_team(int lanes, Find find, Join join) {
+    auto found = find(threadIdx.x & (lanes - 1));
+    struct Words { u32 at[(sizeof(found) + 3) / 4]; };
+    for (int gap = 1; gap < lanes; gap *= 2) {
+        Words theirs = same_bits<Words>(found);
+#pragma unroll
+        for (u32& word : theirs.at) word = __shfl_xor_sync(~0u, word, gap);
+        found = join(found, same_bits<decltype(found)>(theirs));
+    }
+    return found;
+}
 #endif
 INLINE f64 multiply_add(f64 a, f64 b, f64 c) { return fma(a, b, c); }
+
+// For subscripts. A sum that may wrap stays in 32 bits, where a signed one has each term widened.
+INLINE i32 plus(i32 a, i32 b) { return i32(u32(a) + u32(b)); }
+INLINE i64 plus(i64 a, i64 b) { return a + b; }
 
 template <class T> INLINE T lesser(T a, T b) { return a < b ? a : b; }
 template <class T> INLINE T greater(T a, T b) { return a > b ? a : b; }
@@ -59,22 +91,23 @@ template <class To, class From> INLINE To as(From from) {
     return to;
 }
 
-INLINE i64 read_index(const void* indices, i64 at, i32 kind) {
-    if (kind == I64 || kind == U64) return ((const i64*)indices)[at];
-    if (kind == I32) return ((const i32*)indices)[at];
-    if (kind == U32) return ((const u32*)indices)[at];
-    if (kind == I16) return ((const i16*)indices)[at];
-    if (kind == U16) return ((const u16*)indices)[at];
-    return kind == I8 ? i64(((const i8*)indices)[at]) : i64(((const u8*)indices)[at]);
-}
+// Whether `a` replaces `b` as a maximum. Both zeros are equal, and any NaN is highest.
+template <class T> INLINE bool beats(T a, T b) { return !(a <= b) && b == b; }
+INLINE bool beats(f16 a, f16 b) { return beats(as<f32>(a), as<f32>(b)); }
 
-// An unsigned number that orders as the item does. Both zeros are equal, and any NaN is highest.
-// `infinity` is 0 for an integer type, and `sign` is 0 for an unsigned one.
-template <class Key> INLINE Key rank(Key bits, Key sign, Key infinity) {
-    if (!infinity) return bits ^ sign;
-    Key magnitude = bits & ~sign;
-    return magnitude > infinity ? ~Key(0) : bits & sign ? sign - magnitude : sign + magnitude;
-}
+template <class T, class Number> struct Maximum {
+    T value;
+    Number index;
+
+    INLINE void take_later(Maximum later) {
+        if (beats(later.value, value)) *this = later;
+    }
+
+    // In any order: the lowest index wins a tie.
+    static INLINE Maximum joined(Maximum a, Maximum b) {
+        return (b.index < a.index ? !beats(a.value, b.value) : beats(b.value, a.value)) ? b : a;
+    }
+};
 
 // Divides any non-negative Index with one multiplication (Granlund and Montgomery).
 struct Divisor {
@@ -88,6 +121,9 @@ struct Divisor {
 // The items of a launch, as coordinates into as many as four arrays.
 struct Walk {
     i64 items, ndim;
+    // An item may stand for several, `stride` apart on the dim whose role is TURNED. A thread
+    // takes them in turns, which spreads the cost of finding its place.
+    struct Turns { i64 size, stride, low, high, steps[4]; } turns;
     struct Dim {
         Divisor size;
         i64 steps[4];
@@ -96,11 +132,15 @@ struct Walk {
     } dims[MAX_DIMS];   // innermost first
 };
 
+enum Role { TURNED = 3 };
+
 template <class Index> struct Place {
-    Index item, offsets[4], along[3];  // `along` is by role
+    const Walk::Turns& turns;
+    Index item, offsets[4], along[4];  // `along` is by role
     bool inside;
 
-    INLINE Place(const Walk& walk, Index item) : item(item), offsets{}, along{}, inside(true) {
+    INLINE Place(const Walk& walk, Index item)
+        : turns(walk.turns), item(item), offsets{}, along{}, inside(true) {
         // Most walks have few dims, and a constant subscript makes each number a plain operand.
 #pragma unroll
         for (int dim = 0; dim < 4; ++dim)
@@ -114,19 +154,72 @@ template <class Index> struct Place {
 #pragma unroll
         for (int i = 0; i < 4; ++i) offsets[i] += here * Index(dim.steps[i]);
 #pragma unroll
-        for (int i = 0; i < 3; ++i) along[i] = int(dim.role) == i ? here : along[i];
+        for (int i = 0; i < 4; ++i) along[i] = int(dim.role) == i ? here : along[i];
         inside &= Index(dim.low) <= here && here < Index(dim.high);
         return outer;
     }
+
+    INLINE bool has_turn(int turn) const {
+        return !turn || turn * Index(turns.stride) < Index(turns.size) - along[TURNED];
+    }
+
+    // A turn too many repeats the first, so that it needs no branch.
+    INLINE Index offset(int array, int turn) const {
+        return offsets[array] + (has_turn(turn) ? turn : 0) * Index(turns.steps[array]);
+    }
+
+    INLINE Index coordinate(int turn) const {
+        return along[TURNED] + (has_turn(turn) ? turn : 0) * Index(turns.stride);
+    }
+
+    INLINE bool is_inside(int turn) const {
+        Index here = along[TURNED] + turn * Index(turns.stride);
+        return inside & (Index(turns.low) <= here) & (here < Index(turns.high));
+    }
 };
 
-// A thread's items lie a block apart, so that neighbouring threads touch neighbouring memory.
-template <int ITEMS, class Index, class Visit> INLINE void each(const Walk& walk, Visit visit) {
-    Index first = Index(blockIdx.x) * (THREADS * ITEMS) + Index(threadIdx.x);
+template <class Index> INLINE Index thread_number() {
+    return Index(blockIdx.x) * THREADS + Index(threadIdx.x);
+}
+
+// A thread for each item.
+template <class Index, class Visit> INLINE void each(const Walk& walk, Visit visit) {
+    Index item = thread_number<Index>();
+    if (item < Index(walk.items)) visit(Place<Index>(walk, item));
+}
+
+// A team for each item. No thread may miss `as_team`, so those left over repeat the last item.
+template <class Index, class Visit>
+INLINE void each_team(const Walk& walk, int lanes, Visit visit) {
+    Index item = thread_number<Index>() >> (__ffs(lanes) - 1);
+    bool leads = item < Index(walk.items) && !(threadIdx.x & (lanes - 1));
+    visit(Place<Index>(walk, lesser(item, Index(walk.items) - 1)), leads);
+}
+
+// Takes what is read at every `gap` from `first` to `stop`, with N loads in flight. The compiler's
+// own unrolling would divide by the gap, and do the remainder one at a time.
+template <int N, class Index, class Read, class Take>
+INLINE void in_batches(Index first, Index stop, Index gap, Read read, Take take) {
+#pragma unroll 1
+    for (Index i = first; i < stop; i += N * gap) {
+        decltype(read(i)) items[N];
 #pragma unroll
-    for (int turn = 0; turn < ITEMS; ++turn)
-        if (first + turn * THREADS < Index(walk.items))
-            visit(Place<Index>(walk, first + turn * THREADS));
+        for (int k = 0; k < N; ++k) items[k] = read(i + k * gap < stop ? i + k * gap : i);
+#pragma unroll
+        for (int k = 0; k < N; ++k)
+            if (i + k * gap < stop) take(items[k]);
+    }
+}
+
+// Reads all of a thread's turns before it writes one, so that their loads overlap.
+template <int TURNS, class Word, class Index, class Read>
+INLINE void move_turns(Word* result, const Place<Index>& at, Read read) {
+    Word words[TURNS];
+#pragma unroll
+    for (int turn = 0; turn < TURNS; ++turn) words[turn] = read(turn);
+#pragma unroll
+    for (int turn = 0; turn < TURNS; ++turn)
+        if (at.has_turn(turn)) result[at.offset(0, turn)] = words[turn];
 }
 
 // Any number of resized axes, whose tables are joined.

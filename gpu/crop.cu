@@ -4,7 +4,9 @@
 template <class Word, class Index>
 __global__ void crop(Word* __restrict__ result, const Word* __restrict__ source, Index origin,
                      Word fill, Walk walk) {
-    each<4, Index>(walk, [&](const Place<Index>& at) {
-        result[at.offsets[0]] = at.inside ? source[origin + at.offsets[1]] : fill;
+    each<Index>(walk, [&](const Place<Index>& at) {
+        move_turns<8>(result, at, [&](int turn) {
+            return at.is_inside(turn) ? source[plus(origin, at.offset(1, turn))] : fill;
+        });
     });
 }

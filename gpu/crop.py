@@ -6,34 +6,29 @@ import numpy as np
 
 from pyx_ops._cache import cached
 from pyx_ops._plans.crop import CropPlan, blank
-from pyx_ops._plans.layout import Dim, axis_order
-from pyx_ops._types import Shape
+from pyx_ops._plans.layout import Dim
 
 from . import kernels, walks
-from .arrays import delivered, layout_like, misalignment, steps, target
+from .arrays import Strided, delivered, layout_like, strided, target
+from .kernels import Launch
+
+TURNS = 8  # as in crop.cu
 
 
 @cached
-def _prepare(
-    plan: CropPlan, result_steps: Shape, source_steps: Shape, misaligned: Shape
-) -> tuple[walks.Walk, tuple[str, ...], Any, Any]:
-    origin = plan.origin(source_steps)
-    both_steps = list(zip(result_steps, source_steps, strict=True))
-    order = axis_order(plan.shape, result_steps, 1)
-    dims = [Dim(plan.shape[a], both_steps[a], plan.lows[a], plan.highs[a]) for a in order]
-    dims, items = walks.widened(dims, plan.dtype.itemsize, origin, *misaligned)
-    walk = walks.walk(dims, abs(origin))
-    size = items * plan.dtype.itemsize
+def _prepare(plan: CropPlan, result: Strided, source: Strided) -> Launch:
+    origin, itemsize = plan.origin(source.steps), plan.dtype.itemsize
+    steps = list(zip(result.steps, source.steps, strict=True))
+    dims = [Dim(plan.shape[a], steps[a], plan.lows[a], plan.highs[a]) for a in result.order]
+    dims, items = walks.widened(dims, itemsize, origin, result.misalignment, source.misalignment)
+    walk, size = walks.walk(dims, abs(origin), turns=TURNS), items * itemsize
     fill = np.frombuffer(plan.fill * items, f"u{size}" if size < 16 else "u8,u8")
-    types = kernels.word(size), walk.index_type
-    return walk, types, walk.scalar(origin // items), fill[0] if size < 16 else fill.copy()
+    arguments = walk.scalar(origin // items), fill[0] if size < 16 else fill.copy()
+    return Launch("crop", (kernels.word(size),), walk, *arguments)
 
 
 def _copy(plan: CropPlan, source: Any, result: Any) -> None:
-    walk, types, origin, fill = _prepare(
-        plan, steps(result), steps(source), misalignment(result, source)
-    )
-    kernels.launch("crop", types, walk.items, result, source, origin, fill, walk.packed)
+    _prepare(plan, strided(result), strided(source))(result, source)
 
 
 def clear(array: Any) -> None:

@@ -4,12 +4,14 @@ import threading
 from functools import cache
 from importlib.resources import files
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import cupy
 import numpy as np
 
 from pyx_ops._types import DType
+
+from .walks import Walk
 
 OPTIONS = ("--std=c++17",)
 THREADS = 256
@@ -18,53 +20,56 @@ KINDS = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "f32", "f6
 INDICES = ("i32", "i64")
 WORDS = ("u8", "u16", "u32", "u64", "u128")
 FLOATS = KINDS[-3:]
-TAPS = ("2", "4")
+SMALL = (*KINDS[:4], "f16", "f32")
+# A source's type, and the working type.
+COMPUTED = tuple(f"{kind}, {'f32' if kind in SMALL else 'f64'}" for kind in KINDS)
+WIDENED = tuple(f"{kind}, f64" for kind in SMALL)
+# Rarer types are resized an axis at a time, with the same bits.
+JOINT = tuple(pair for pair in COMPUTED if not pair.startswith(("i8", "u32", "i64", "u64")))
+LINES = {2: 2, 3: 1, 4: 1}  # that a thread resizes at once, by the width of their bands
+BANDS = tuple(
+    f"{taps}, {rows}, {mirrored}, {lines}"
+    for taps, lines in LINES.items()
+    for rows in (1, taps)
+    for mirrored in ("false", "true")
+)
+BLOCKS = ("2, 2, false", "3, 3, false", "1, 4, false", "1, 4, true")  # rows, columns, joins
 AXES = ("3", "8")
 
-
-class Kernel(NamedTuple):
-    file: str
-    items_per_thread: int
-    instances: frozenset[tuple[str, ...]]  # its template arguments
-
-
-def _kernel(file: str, items_per_thread: int, *choices: tuple[str, ...]) -> Kernel:
-    return Kernel(file, items_per_thread, frozenset(product(*choices)))
-
-
-def _computing(
-    file: str, items_per_thread: int, sizes: tuple[str, ...], any_in_f64: bool
-) -> Kernel:
-    """A kernel whose template takes a source type, a working type, one of `sizes`, and Index."""
-    small = (*KINDS[:4], "f16", "f32")
-    pairs = [(kind, "f32") for kind in small]
-    pairs += [(kind, "f64") for kind in KINDS if any_in_f64 or kind not in small]
-    rest = list(product(sizes, INDICES))
-    return Kernel(file, items_per_thread, frozenset(a + b for a, b in product(pairs, rest)))
-
-
-KERNELS = {
-    "crop": _kernel("crop.cu", 4, WORDS, INDICES),
-    "pool": _kernel("pool.cu", 2, WORDS[:4], INDICES),
-    "join_pieces": _kernel("pool.cu", 2, WORDS[:4], INDICES),
-    "unpool": _kernel("unpool.cu", 2, WORDS, INDICES),
-    "list_items": _kernel("unpool.cu", 2, INDICES),
-    "unpool_sorted": _kernel("unpool.cu", 2, WORDS),
-    "measure": _kernel("sequence.cu", 4, INDICES),
-    "repeat": _kernel("sequence.cu", 8, WORDS, INDICES),
-    "share": _kernel("sequence.cu", 2, FLOATS, INDICES),
-    "route": _kernel("sequence.cu", 2, WORDS[1:4], INDICES),
-    "reduce_parts": _kernel("sequence.cu", 1, FLOATS, INDICES),
-    "reduce": _kernel("sequence.cu", 2, FLOATS, INDICES),
-    "resize": _computing("resize.cu", 1, TAPS, any_in_f64=True),
-    "nearest": _kernel("nearest.cu", 4, WORDS, INDICES),
-    "vote_labels": _kernel("vote.cu", 2, WORDS[:4], AXES, INDICES),
-    "vote_classes": _computing("vote.cu", 2, AXES, any_in_f64=False),
+# Each kernel's file, and the choices for its template arguments before Index.
+KERNELS: dict[str, tuple[str, tuple[tuple[str, ...], ...]]] = {
+    "crop": ("crop.cu", (WORDS,)),
+    "pool": ("pool.cu", (KINDS, BLOCKS)),
+    "unpool": ("unpool.cu", (WORDS, INDICES)),
+    "collect": ("unpool.cu", (WORDS, INDICES)),
+    "list_items": ("unpool.cu", (INDICES,)),
+    "unpool_sorted": ("unpool.cu", (WORDS,)),
+    "measure": ("sequence.cu", ()),
+    "repeat": ("sequence.cu", (WORDS,)),
+    "repeat_short": ("sequence.cu", (WORDS,)),
+    "share": ("sequence.cu", (FLOATS,)),
+    "route": ("sequence.cu", (WORDS[1:4], INDICES)),
+    "reduce_parts": ("sequence.cu", (FLOATS,)),
+    "reduce": ("sequence.cu", (FLOATS,)),
+    "resize_axis": ("resize.cu", ((*COMPUTED, *WIDENED),)),
+    "resize": ("resize.cu", (JOINT, BANDS)),
+    "nearest": ("nearest.cu", (WORDS,)),
+    "vote_labels": ("vote.cu", (WORDS[:4], AXES)),
+    "shortlist": ("vote.cu", (COMPUTED,)),
+    "vote_classes": ("vote.cu", (COMPUTED, AXES)),
 }
 
 
+def instances(name: str) -> list[str]:
+    return [f"{name}<{', '.join(types)}>" for types in product(*KERNELS[name][1], INDICES)]
+
+
 def type_name(dtype: DType) -> str:
-    return f"{dtype.kind}{8 * dtype.itemsize}"
+    return "u8" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+def computed(source: DType, work: DType) -> str:
+    return f"{type_name(source)}, {type_name(work)}"
 
 
 def kind(dtype: DType) -> np.int32:
@@ -80,16 +85,12 @@ def source(file: str) -> str:
     return "".join((files(__package__) / name).read_text() for name in ("common.cuh", file))
 
 
-def expression(name: str, types: tuple[str, ...]) -> str:
-    if types not in KERNELS[name].instances:
-        raise KeyError(f"{name} is not declared for {types}")
-    return f"{name}<{', '.join(types)}>"
-
-
 @cache
-def _function(name: str, types: tuple[str, ...], device: int) -> Any:
-    instance = expression(name, types)
-    code = source(KERNELS[name].file)
+def _function(instance: str, device: int) -> Any:
+    name = instance.partition("<")[0]
+    if instance not in instances(name):  # the tests compile those
+        raise KeyError(f"{instance} is not declared")
+    code = source(KERNELS[name][0])
     module = cupy.RawModule(code=code, options=OPTIONS, name_expressions=[instance])
     return module.get_function(instance)
 
@@ -102,8 +103,22 @@ def queue() -> tuple[int, ...]:
     return cupy.cuda.Device().id, cupy.cuda.get_current_stream().ptr, threading.get_ident()
 
 
-def launch(name: str, types: tuple[str, ...], items: int, *arguments: Any) -> None:
-    """Queue a kernel on the current device and stream."""
-    if items:
-        blocks = -(-items // (THREADS * KERNELS[name].items_per_thread))
-        _function(name, types, cupy.cuda.Device().id)((blocks,), (THREADS,), arguments)
+class Launch:
+    """A kernel with its last arguments. A call gives the first, and queues it."""
+
+    def __init__(self, name: str, types: tuple[str, ...], walk: Walk, *arguments: Any) -> None:
+        self.instance = f"{name}<{', '.join((*types, walk.index_type))}>"
+        self.blocks = -(-walk.threads // THREADS)
+        self.arguments = *arguments, walk.packed
+        self.nbytes = sum(argument.nbytes for argument in self.arguments)
+
+    def __call__(self, *first: Any) -> None:
+        if self.blocks:
+            function = _function(self.instance, cupy.cuda.Device().id)
+            function((self.blocks,), (THREADS,), (*first, *self.arguments))
+
+
+class Launches(tuple[Launch, ...]):
+    @property
+    def nbytes(self) -> int:
+        return sum(launch.nbytes for launch in self)

@@ -1,5 +1,4 @@
-// Max pooling, on integer keys, so that subnormals and NaN rank as they do on the CPU.
-// Walk and Windows: values, indices, source.
+// Max pooling. Walk and Windows: values, indices, source.
 
 // The real elements of window j.
 template <class Index>
@@ -18,9 +17,9 @@ INLINE void clip(const Windows::Axis& axis, Index j, Index& first, Index& count)
 }
 
 template <class Index> struct Window {
-    Index counts[3], steps[3], index_steps[3], start, origin = 0;
+    Index counts[3], steps[3], index_steps[3], start = 0, origin = 0;
 
-    INLINE Window(const Windows& windows, const Place<Index>& at) : start(at.offsets[2]) {
+    INLINE Window(const Windows& windows, const Place<Index>& at) {
         Index cells = 1;
 #pragma unroll
         for (int i = 2; i >= 0; --i) {
@@ -36,69 +35,64 @@ template <class Index> struct Window {
         }
     }
 
-    // Gives the offset and the index of each element, in row-major order.
-    template <class Take> INLINE void visit(Take take) const {
+    // Gives the offset and the index of a lane's elements in row-major order, ROWS by COLUMNS at
+    // a time so that their loads overlap. Beyond the window the last repeats, which cannot win.
+    // A block of several rows must be the whole of a plane, and is not for a team.
+    template <int ROWS, int COLUMNS, class Take>
+    INLINE void visit(Index lane, Index lanes, Take take) const {
+        auto block = [&](Index plane, Index first_row, Index first_column) {
+#pragma unroll
+            for (int cell = 0; cell < ROWS * COLUMNS; ++cell) {
+                Index row = ROWS > 1 ? lesser<Index>(cell / COLUMNS, counts[1] - 1) : first_row;
+                Index column = lesser(first_column + cell % COLUMNS * lanes, counts[2] - 1);
+                auto along = [&](const Index* by) {
+                    return plane * by[0] + row * by[1] + column * by[2];
+                };
+                take(along(steps), origin + along(index_steps));
+            }
+        };
 #pragma unroll 1
-        for (Index a = 0; a < counts[0]; ++a)
+        for (Index plane = 0; plane < counts[0]; ++plane)
+            if constexpr (ROWS > 1) block(plane, 0, 0);
+            else
 #pragma unroll 1
-            for (Index b = 0; b < counts[1]; ++b)
-#pragma unroll 4
-                for (Index c = 0; c < counts[2]; ++c)
-                    take(start + a * steps[0] + b * steps[1] + c * steps[2],
-                         origin + a * index_steps[0] + b * index_steps[1] + c * index_steps[2]);
+                for (Index row = 0; row < counts[1]; ++row)
+#pragma unroll 1
+                    for (Index column = lane; column < counts[2]; column += COLUMNS * lanes)
+                        block(plane, row, column);
     }
 };
 
-template <class Bits, class Index>
-INLINE void write_maximum(Bits* values, void* indices, i32 index_size, const Place<Index>& at, Bits best,
-                  i64 winner) {
-    values[at.offsets[0]] = best;
-    if (index_size == 4) ((i32*)indices)[at.offsets[1]] = i32(winner);
-    if (index_size == 8) ((i64*)indices)[at.offsets[1]] = winner;
-}
-
-template <class Bits, class Index>
-__global__ void pool(Bits* __restrict__ values, void* __restrict__ indices, i32 index_size,
-                     const Bits* __restrict__ source, Bits sign, Bits infinity, Windows windows,
-                     Walk walk) {
-    using Key = decltype(Bits() + 0u);
-    each<2, Index>(walk, [&](const Place<Index>& at) {
+// Where it JOINS the pieces that larger windows were cut into, `places` holds their indices, and
+// has the steps of the source.
+template <class T, int ROWS, int COLUMNS, bool JOINS, class Index>
+__global__ void __launch_bounds__(THREADS, 4)
+pool(T* __restrict__ values, void* __restrict__ indices, const T* __restrict__ source,
+     const i64* __restrict__ places, i32 index_size, i32 team, Windows windows, Walk walk) {
+    int lanes = ROWS > 1 ? 1 : team;
+    each_team<Index>(walk, lanes, [&](const Place<Index>& at, bool leads) {
         Window<Index> window(windows, at);
-        Bits best = source[window.start];
-        Key best_key = rank<Key>(best, sign, infinity);
-        Index winner = window.origin;
-        window.visit([&](Index offset, Index index) {
-            Bits bits = source[offset];
-            Key key = rank<Key>(bits, sign, infinity);
-            if (key > best_key) {
-                best = bits;
-                best_key = key;
-                winner = index;
-            }
-        });
-        write_maximum(values, indices, index_size, at, best, winner);
-    });
-}
-
-// Of the pieces that each window was cut into, take the maximum with the lowest index.
-// They are dense, and so `places` has the steps of `pieces`.
-template <class Bits, class Index>
-__global__ void join_pieces(Bits* __restrict__ values, void* __restrict__ indices, i32 index_size,
-                            const Bits* __restrict__ pieces, const i64* __restrict__ places,
-                            Bits sign, Bits infinity, Windows windows, Walk walk) {
-    using Key = decltype(Bits() + 0u);
-    each<2, Index>(walk, [&](const Place<Index>& at) {
-        Window<Index> window(windows, at);
-        Bits best = pieces[window.start];
-        i64 winner = places[window.start];
-        window.visit([&](Index offset, Index) {
-            Key key = rank<Key>(pieces[offset], sign, infinity);
-            Key best_key = rank<Key>(best, sign, infinity);
-            if (key > best_key || (key == best_key && places[offset] < winner)) {
-                best = pieces[offset];
-                winner = places[offset];
-            }
-        });
-        write_maximum(values, indices, index_size, at, best, winner);
+#pragma unroll 1
+        for (int turn = 0; at.has_turn(turn); ++turn) {
+            Index start = at.offset(2, turn) + window.start;
+            auto element = [&](Index offset, Index index) {
+                offset = plus(start, offset);
+                if constexpr (JOINS) return Maximum<T, i64>{source[offset], places[offset]};
+                else return Maximum<T, Index>{source[offset], index};
+            };
+            using Best = decltype(element(0, 0));
+            auto best = as_team(lanes, [&](int lane) {
+                Best best = element(0, window.origin);
+                window.template visit<ROWS, COLUMNS>(lane, lanes, [&](Index offset, Index index) {
+                    if (JOINS) best = Best::joined(best, element(offset, index));
+                    else best.take_later(element(offset, index));
+                });
+                return best;
+            }, [](Best a, Best b) { return Best::joined(a, b); });
+            if (!leads) continue;
+            values[at.offset(0, turn)] = best.value;
+            if (index_size == 4) ((i32*)indices)[at.offset(1, turn)] = i32(best.index);
+            if (index_size == 8) ((i64*)indices)[at.offset(1, turn)] = best.index;
+        }
     });
 }

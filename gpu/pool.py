@@ -7,44 +7,63 @@ from typing import Any
 import numpy as np
 
 from pyx_ops._cache import cached
-from pyx_ops._plans.layout import axis_order, dense
+from pyx_ops._plans.layout import dense
 from pyx_ops._plans.pool import PoolPlan, Windows
-from pyx_ops._types import Array, Shape
+from pyx_ops._types import Shape
 
 from . import kernels, walks
-from .arrays import delivered, empty, layout_like, steps, target
+from .arrays import Strided, delivered, empty, layout_like, strided, target
+from .kernels import Launch
 
-# A thread takes a whole window, so a few large ones are cut into pieces, and those are joined.
-ENOUGH_THREADS = 1 << 17
+MAX_TURNS = 8
+COLUMNS = 4  # that a thread reads at once in a wide window
 PIECE_CELLS = 64
 PIECE_INDEX = np.dtype(np.int64)
 
 
+def _lanes(plan: PoolPlan, order: Shape) -> int:
+    """Where neighbouring windows lie far apart in memory, a team reads each one's rows."""
+    axis, windows = max(plan.windows.items())
+    lengths = dict(enumerate(plan.shape)) | {a: w.length for a, w in plan.windows.items()}
+    is_innermost = all(lengths[a] == 1 for a in order[order.index(axis) + 1 :])
+    apart = windows.length if windows.size == 1 else windows.stride // windows.parts
+    columns = min(windows.kernel, windows.length, 2 * apart)
+    return walks.lanes_for(-(-columns // COLUMNS)) if is_innermost else 1
+
+
 @cached
 def _prepare(
-    plan: PoolPlan, shape: Shape, all_steps: tuple[Shape, Shape, Shape]
-) -> tuple[walks.Walk, Array, Any, Any]:
-    order = axis_order(plan.shape, all_steps[0], 1)
-    bits = np.dtype(f"u{plan.dtype.itemsize}")
-    sign = 1 << 8 * bits.itemsize - 1 if plan.dtype.kind in "if" else 0
-    infinity = np.array(np.inf if plan.dtype.kind == "f" else 0, plan.dtype).view(bits)[()]
-    walk, windows = walks.pooled_walk(plan.windows, plan.shape, order, all_steps, shape)
-    return walk, windows, bits.type(sign), infinity
+    plan: PoolPlan, joins: bool, values: Strided, indices: Strided, source: Strided
+) -> Launch:
+    widest = max(min(w.kernel, w.length) for w in list(plan.windows.values())[-2:])
+    side = 0 if joins or widest > 3 else max(widest, 2)
+    block = f"{side or 1}, {side or COLUMNS}, {str(joins).lower()}"
+    lanes = 1 if side else _lanes(plan, source.order)
+    turns = walks.turns_for(prod(plan.shape), MAX_TURNS) if lanes == 1 else 1
+    steps, largest = (values.steps, indices.steps, source.steps), source.reach
+    walk, windows = walks.pooled_walk(
+        plan.windows, plan.shape, values.order, steps, largest, turns=turns, lanes=lanes
+    )
+    index_size = np.int32(0 if plan.index_dtype is None else plan.index_dtype.itemsize)
+    types = kernels.type_name(plan.dtype), block
+    return Launch("pool", types, walk, index_size, np.int32(lanes), windows)
 
 
 @cached
 def _rounds(plan: PoolPlan, order: Shape) -> list[PoolPlan]:
-    """Cut the innermost axes first, so that neighbouring threads read neighbouring memory."""
-    wanted = min(ENOUGH_THREADS // max(prod(plan.shape), 1), plan.cells // PIECE_CELLS)
+    """A few large windows would leave the GPU idle, so they are cut up and the pieces joined."""
+    lanes = _lanes(plan, order)
+    threads = max(prod(plan.shape), 1) * lanes
+    wanted = min(walks.ENOUGH_THREADS // threads, plan.cells // (PIECE_CELLS * lanes))
     pieces = {}
-    for axis in reversed(order):
-        if (windows := plan.windows.get(axis)) and windows.is_adaptive:
+    for axis, windows in plan.windows.items():
+        if windows.is_adaptive:
             pieces[axis] = max(min(wanted, windows.length // windows.size), 1)
             wanted //= pieces[axis]
     if prod(pieces.values()) == 1:
         return [plan]
     first = replace(plan.subdivided(pieces), index_dtype=PIECE_INDEX)
-    joins = {a: Windows.adaptive(first.shape[a], w.size) for a, w in plan.windows.items()}
+    joins = {a: Windows.adaptive(first.shape[a], plan.shape[a]) for a in pieces if pieces[a] > 1}
     return [first, *_rounds(replace(plan, windows=joins), order)]
 
 
@@ -55,18 +74,15 @@ def run_pool(plan: PoolPlan, source: Any, out: Any, indices_out: Any) -> tuple[A
         if plan.index_dtype is not None:
             like = dense(plan.shape, plan.index_dtype, wanted.order)
             indices = target(like, indices_out, source, values)
-        read = [source]
+        places = None
         for step in (rounds := _rounds(plan, wanted.order)):
             written = [values, indices]
             if step is not rounds[-1]:
                 dtypes = step.dtype, PIECE_INDEX
                 written = [empty(dense(step.shape, dtype, wanted.order)) for dtype in dtypes]
-            all_steps = steps(written[0]), steps(written[1]), steps(read[0])
-            walk, windows, sign, infinity = _prepare(step, read[0].shape, all_steps)
-            index_size = np.int32(0 if written[1] is values else written[1].itemsize)
-            name = "pool" if step is rounds[0] else "join_pieces"
-            types = kernels.word(source.itemsize), walk.index_type
-            arguments = *written, index_size, *read, sign, infinity, windows, walk.packed
-            kernels.launch(name, types, walk.items, *arguments)
-            read = written
-        return delivered(values, out), delivered(indices, indices_out) if index_size else None
+            launch = _prepare(step, places is not None, *map(strided, (*written, source)))
+            launch(*written, source, places)
+            source, places = written
+        return delivered(values, out), None if indices is values else delivered(
+            indices, indices_out
+        )

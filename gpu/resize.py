@@ -1,97 +1,167 @@
 """Resize and its gradient on the GPU."""
 
+from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 import cupy
 import numpy as np
 
 from pyx_ops._cache import cached
-from pyx_ops._plans import arguments
-from pyx_ops._plans.layout import Dim, axis_order
+from pyx_ops._plans import arguments, layout
+from pyx_ops._plans.layout import Dim, Layout
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.resize_tables import Table
-from pyx_ops._types import Shape
+from pyx_ops._types import Array, DType, Shape
 
 from . import kernels, walks
-from .arrays import delivered, empty, layout_like, steps, target
+from .arrays import Strided, delivered, empty, layout_like, target
+from .kernels import Launch
+from .walks import WARP
 
-AXES_PER_LAUNCH = 3
-MAX_JOINT_TAPS = 16
-MARCH = 16  # outputs per thread
-INNERMOST_MARCH = 4  # fewer where they are adjacent, so that a warp's stores stay close
+JOINT_AXES = 3
+MAX_BAND = max(kernels.LINES)
+MAX_MARCH = 32
+TURNS = 4  # as in resize.cu
+
+
+class Passes(list[tuple[Launch, Layout]]):
+    """Each launch, and the layout of what it writes."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(launch.nbytes for launch, _ in self)
+
+
+def _dims(result: Strided, source: Strided, axes: Shape) -> dict[int, Dim]:
+    """The roles count `axes`, along which a kernel finds its own way in the source."""
+    return {
+        a: Dim.whole(result.shape[a], (result.steps[a], 0), axes.index(a))
+        if a in axes
+        else Dim.whole(result.shape[a], (result.steps[a], source.steps[a]))
+        for a in result.order
+    }
+
+
+def _one_axis(axis: int, table: Table, result: Strided, source: Strided) -> Launch:
+    counts, starts, taps, weights = np.diff(table.starts), table.starts[:-1], *table[1:]
+    gap = 1
+    if abs(result.steps[axis]) < WARP and counts.max() * len(counts) <= 2 * len(taps):
+        # Neighbouring threads have different outputs: put their taps side by side.
+        gap, places = len(counts), (starts + np.arange(counts.max())[:, None]).ravel()
+        starts, taps, weights = np.arange(gap), *(a.take(places, mode="clip") for a in table[1:])
+    largest = source.reach, len(taps) + 2 * len(counts)
+    walk = walks.walk(_dims(result, source, (axis,)).values(), *largest, turns=TURNS)
+    indices = starts, starts + counts * gap, taps * source.steps[axis]
+    tables = map(cupy.asarray, [*(a.astype(walk.index_dtype) for a in indices), weights])
+    types = (kernels.computed(source.dtype, weights.dtype),)
+    return Launch("resize_axis", types, walk, kernels.kind(result.dtype), *tables, walk.scalar(gap))
+
+
+def _extents(table: Table) -> tuple[Array, Array]:
+    """Each output's first input and the one after its last, which are equal if it has none."""
+    starts, stops = table.starts[:-1], table.starts[1:]
+    taps = np.append(table.taps, 0)
+    return taps[starts] * (starts < stops), (taps[stops - 1] + 1) * (starts < stops)
+
+
+def _banded(table: Table, width: int) -> tuple[Array, Array]:
+    """Return the first input of each output's band, and the weights in it."""
+    lows, highs = _extents(table)
+    reached = np.maximum.accumulate(highs)  # a band that steps back must read its planes again
+    fits = (lows == highs) | (reached - width <= lows)
+    firsts = np.maximum(np.where(fits, reached, highs) - width, 0)
+    weights = np.zeros((len(firsts), width), table.weights.dtype)
+    outputs = np.repeat(np.arange(len(firsts)), np.diff(table.starts))
+    weights[outputs, table.taps - firsts[outputs]] = table.weights
+    return firsts, weights
+
+
+def _band_width(table: Table) -> int:
+    lows, highs = _extents(table)
+    return int((highs - lows).max())
+
+
+def _jointly(tables: dict[int, Table], result: Strided, source: Strided) -> Launch:
+    """`tables` are by descending axis."""
+    axes = sorted(tables)
+    if mirrored := abs(result.steps[axes[0]]) < abs(result.steps[axes[-1]]):
+        axes.reverse()
+    width = max(2, *map(_band_width, tables.values()))
+    firsts, weights = map(
+        np.concatenate, zip(*(_banded(tables[a], width) for a in axes), strict=True)
+    )
+    planes, *across = axes
+    dims = _dims(result, source, (across[0] if len(across) > 1 else -1, across[-1]))
+    size = dims.pop(planes).size
+    threads = size * (prod(dim.size for dim in dims.values()) + WARP)  # at most
+    walk = walks.walk(dims.values(), result.reach, source.reach, weights.size, threads)
+
+    lines = kernels.LINES[width]
+    lanes = -(-walk.threads // lines)
+    lanes += -lanes % WARP if lanes > WARP * WARP else 0  # so that a warp's stores are aligned
+    legs = max(-(-size // MAX_MARCH), min(-(-walks.ENOUGH_THREADS // lanes), -(-size // width)))
+    first_rows = np.cumsum([0, *(result.shape[a] for a in axes[:-1])]).tolist()
+    described = [
+        (row, source.shape[a] - 1, source.steps[a]) for row, a in zip(first_rows, axes, strict=True)
+    ]
+    described[1:1] = [(0, 0, 0)] * (JOINT_AXES - len(axes))
+    marching = *walks.divisor(lanes, walk.bits), -(-size // legs), size, result.steps[planes]
+    banded = walks.struct([*sum(described, ()), *marching])
+    band = f"{width}, {width if len(across) > 1 else 1}, {str(mirrored).lower()}, {lines}"
+    types = kernels.computed(source.dtype, weights.dtype), band
+    on_device = map(cupy.asarray, (firsts.astype(walk.index_dtype), weights))
+    marchers = walk._replace(threads=lanes * legs)
+    return Launch("resize", types, marchers, kernels.kind(result.dtype), *on_device, banded)
+
+
+def _groups(plan: ResizePlan, dtype: DType) -> Iterator[dict[int, Table]]:
+    """The tables of each launch. The order of the axes fixes the rounding, so layout has no say."""
+    axes = list(plan.passes)
+    if all(p.most_taps(plan.transposed) <= MAX_BAND for p in plan.passes.values()):
+        axes.sort(reverse=True)
+    group: dict[int, Table] = {}
+    for axis in axes:
+        table = plan.table(axis, 0, plan.shape[axis])
+        if group and not (
+            len(group) < JOINT_AXES
+            and axis < min(group)
+            and max(map(_band_width, (table, *group.values()))) <= MAX_BAND
+            and kernels.computed(dtype, plan.work_dtype) in kernels.JOINT
+        ):
+            yield group
+            group, dtype = {}, plan.work_dtype
+        group[axis] = table
+    yield group
 
 
 @cached
-def _prepare(
-    plan: ResizePlan,
-    axes: Shape,
-    source_shape: Shape,
-    result_steps: Shape,
-    source_steps: Shape,
-    queue: Shape,
-) -> walks.WithTables:
-    shape = arguments.with_lengths(source_shape, axes, [plan.shape[axis] for axis in axes])
-    order = axis_order(shape, result_steps, 1)
-    marched = axes[0]
-    march = INNERMOST_MARCH if abs(result_steps[marched]) == 1 else MARCH
-    dims = {a: Dim.whole(shape[a], (result_steps[a], source_steps[a])) for a in order}
-    for role, axis in enumerate(axes):
-        dims[axis] = Dim.whole(shape[axis], (result_steps[axis], 0), role)
-    dims[marched] = Dim.whole(-(-shape[marched] // march), (result_steps[marched] * march, 0), 0)
-
-    tables = [plan.table(axis, 0, shape[axis]) for axis in axes]
-    offsets = [table.taps * source_steps[axis] for axis, table in zip(axes, tables, strict=True)]
-    identity = Table.identity(plan.work_dtype)
-    missing = AXES_PER_LAUNCH - len(axes)
-    tables += [identity] * missing
-    offsets += [identity.taps] * missing
-    counts = [np.diff(table.starts) for table in tables]
-    starts = np.cumsum(np.concatenate([[0], *counts]))
-    first_rows = np.cumsum([0, *map(len, counts[:-1])]).tolist()
-
-    source_reach = walks.reach(source_shape, source_steps)
-    walk = walks.walk(dims.values(), source_reach, int(starts[-1]), len(starts))
-    on_host = (
-        starts.astype(walk.index_dtype),
-        np.concatenate(offsets).astype(walk.index_dtype),
-        np.concatenate([table.weights for table in tables]),
-    )
-    packed = walks.struct([*first_rows, march, shape[marched], result_steps[marched]])
-    return walks.WithTables(walk, tuple(map(cupy.asarray, on_host)), packed)
-
-
-def _resample(plan: ResizePlan, axes: Shape, source: Any, result: Any) -> None:
-    walk, tables, packed_axes = _prepare(
-        plan, axes, source.shape, steps(result), steps(source), kernels.queue()
-    )
-    few = all(plan.passes[axis].most_taps(plan.transposed) <= 2 for axis in axes[1:])
-    types = (
-        *map(kernels.type_name, (source.dtype, plan.work_dtype)),
-        "2" if few else "4",
-        walk.index_type,
-    )
-    launched = result, kernels.kind(result.dtype), source, *tables, packed_axes, walk.packed
-    kernels.launch("resize", types, walk.items, *launched)
-
-
-def _axes_to_launch(plan: ResizePlan, remaining: list[int]) -> Shape:
-    """A launch visits every combination of its axes' taps, so wide filters go one at a time."""
-    taps = [plan.passes[axis].most_taps(plan.transposed) for axis in remaining[:AXES_PER_LAUNCH]]
-    # Sorted by axis, not by memory, so that layout does not change the rounding.
-    return tuple(sorted(remaining[: AXES_PER_LAUNCH if max(taps) <= MAX_JOINT_TAPS else 1]))
+def _prepare(plan: ResizePlan, dtype: DType, strides: Shape, final: Shape, queue: Shape) -> Passes:
+    passes, source = Passes(), Strided(plan.source_shape, dtype, strides)
+    groups = list(_groups(plan, dtype))
+    for group in groups:
+        shape = arguments.with_lengths(source.shape, tuple(group), [plan.shape[a] for a in group])
+        between = layout.like(
+            source.shape, source.strides, source.dtype.itemsize, shape, plan.work_dtype
+        )
+        result = Strided(shape, *((plan.dtype, final) if group is groups[-1] else between[1:3]))
+        if len(group) > 1:
+            passes.append((_jointly(group, result, source), between))
+        else:
+            passes.append((_one_axis(*group.popitem(), result, source), between))
+        source = result
+    return passes
 
 
 def run_resize(plan: ResizePlan, source: Any, out: Any) -> Any:
     with source.device:
         result = target(layout_like(source, plan.shape, plan.dtype), out, source)
-        if plan.previous:
-            source = run_resize(plan.previous, source, None)
-        remaining = list(plan.passes) if result.size else []
-        while remaining:
-            axes = _axes_to_launch(plan, remaining)
-            del remaining[: len(axes)]
-            shape = arguments.with_lengths(source.shape, axes, [plan.shape[axis] for axis in axes])
-            written = empty(layout_like(source, shape, plan.work_dtype)) if remaining else result
-            _resample(plan, axes, source, written)
-            source = written
+        if result.size:
+            if plan.previous:
+                source = run_resize(plan.previous, source, None)
+            passes = _prepare(plan, source.dtype, source.strides, result.strides, kernels.queue())
+            for launch, between in passes:
+                written = result if launch is passes[-1][0] else empty(between)
+                launch(written, source)
+                source = written
         return delivered(result, out)

@@ -1,5 +1,6 @@
 """Expanding and pooling sequences on the GPU."""
 
+from math import prod
 from typing import Any, NamedTuple
 
 import cupy
@@ -7,7 +8,7 @@ import numpy as np
 
 from pyx_ops._cache import cached
 from pyx_ops._plans import layout
-from pyx_ops._plans.layout import Dim
+from pyx_ops._plans.layout import Dim, Layout
 from pyx_ops._plans.sequence import (
     INDEX_TYPE,
     MODES,
@@ -16,22 +17,26 @@ from pyx_ops._plans.sequence import (
     exact_total,
     fault,
 )
-from pyx_ops._types import Shape
 
 from . import kernels, walks
 from .arrays import (
+    Strided,
+    as_indices,
     delivered,
     empty,
     layout_like,
-    misalignment,
     require_device,
-    steps,
+    strided,
     target,
     to_host,
 )
 from .crop import clear
+from .kernels import Launch
 
-PART = 256  # as in sequence.cu
+PART, MANY, REPEATED_ITEMS = 256, 64, 8  # as in sequence.cu
+SECTOR = 32  # bytes that memory takes at once
+ROWS_PER_LANE = 8
+SUM_TYPE = np.dtype(np.float64)
 
 
 class Sequences(NamedTuple):
@@ -40,79 +45,76 @@ class Sequences(NamedTuple):
 
 
 @cached
-def _flat_walk(count: int) -> walks.Walk:
-    return walks.walk([Dim.whole(count, (1,))])
+def _measuring(count: int) -> Launch:
+    return Launch("measure", (), walks.walk([Dim.whole(count, (1,))]))
 
 
 def measure(lengths: Any, name: str) -> tuple[Sequences, int, int]:
     """Return what the kernels need to know of the lengths, their number and their sum."""
     lengths = checked_lengths(lengths, name)
     if not isinstance(lengths, cupy.ndarray):
-        total, has_long = exact_total(lengths, name), lengths.max(initial=0) >= 2 * PART
+        total, has_long = exact_total(lengths, name), bool(lengths.max(initial=0) >= 2 * PART)
         return Sequences(np.cumsum(lengths, dtype=np.int64), has_long), len(lengths), total
     with lengths.device:
         ends, summary = cupy.cumsum(lengths, dtype=np.int64), cupy.zeros(3, np.int64)
-        walk = _flat_walk(len(lengths))
-        kernels.launch("measure", (walk.index_type,), walk.items, ends, summary, walk.packed)
+        _measuring(len(lengths))(ends, summary)
         total, absurd, has_long = to_host(summary).tolist()
         total = exact_total(to_host(lengths), name) if absurd else total
     return Sequences(ends, bool(has_long)), len(lengths), total
 
 
-def _dims(shape: Shape, written: Shape, *read: Shape) -> list[Dim]:
-    """Walk what is written. Along axis 0, a kernel finds its own way in what is read."""
-    return [
-        Dim.whole(shape[a], (written[a], *(s[a] if a else 0 for s in read)), -1 if a else 0)
-        for a in layout.axis_order(shape, written, 1)
-    ]
+def _dims(walked: Strided, *others: Strided) -> list[Dim]:
+    """Along axis 0, a kernel finds its own way in the others."""
+    by_axis = list(zip(*(array.steps for array in (walked, *others)), strict=True))
+    by_axis[0] = by_axis[0][0], *[0] * len(others)
+    return [Dim.whole(walked.shape[a], by_axis[a], -1 if a else 0) for a in walked.order]
 
 
-@cached
-def _prepare_repeat(
-    plan: SequencePlan, sequences: int, result_steps: Shape, source_steps: Shape, misaligned: Shape
-) -> tuple[walks.Walk, str, Any]:
-    dims = _dims(plan.shape, result_steps, source_steps)
-    dims, items = walks.widened(dims, plan.dtype.itemsize, source_steps[0], *misaligned)
-    walk = walks.walk(dims, sequences, walks.reach((sequences, *plan.shape[1:]), source_steps))
-    return walk, kernels.word(items * plan.dtype.itemsize), walk.scalar(source_steps[0] // items)
+def _largest(*arrays: Strided) -> int:
+    return max(max(array.reach, *array.shape) for array in arrays)
 
 
-@cached
-def _cached_walk(shape: Shape, all_steps: tuple[Shape, ...], largest: int) -> walks.Walk:
-    return walks.walk(_dims(shape, *all_steps), largest)
-
-
-def _walk(walked: Any, *others: Any) -> tuple[walks.Walk, list[Any]]:
+def _walk(walked: Strided, *others: Strided, lanes: int = 1) -> tuple[walks.Walk, list[Any]]:
     """Return the walk over an array, and the step along axis 0 of each of the others."""
-    largest = max(max(walks.reach(a.shape, steps(a)), *a.shape) for a in (walked, *others))
-    walk = _cached_walk(walked.shape, tuple(map(steps, (walked, *others))), largest)
-    return walk, [walk.scalar(steps(array)[0]) for array in others]
+    walk = walks.walk(_dims(walked, *others), _largest(walked, *others), lanes=lanes)
+    return walk, [walk.scalar(array.steps[0]) for array in others]
 
 
-def _repeat(plan: SequencePlan, source: Any, ends: Any, result: Any) -> None:
-    walk, word, row_step = _prepare_repeat(
-        plan, len(ends), steps(result), steps(source), misalignment(result, source)
-    )
-    arguments = result, source, row_step, ends, walk.scalar(len(ends)), walk.packed
-    kernels.launch("repeat", (word, walk.index_type), walk.items, *arguments)
+@cached
+def _repeating(result: Strided, source: Strided, has_long: bool) -> Launch:
+    itemsize, width = result.dtype.itemsize, prod(result.shape[1:])
+    is_wide = result.order[0] == 0 and width * itemsize >= SECTOR
+    is_short = is_wide and not has_long and prod(source.shape) >= walks.ENOUGH_THREADS // 8
+    walked, other = (source, result) if is_short else (result, source)
+    aligned = other.steps[0], result.misalignment, source.misalignment
+    dims, items = walks.widened(_dims(walked, other), itemsize, *aligned)
+    walk, types = walks.walk(dims, _largest(result, source)), (kernels.word(items * itemsize),)
+    row_step = walk.scalar(other.steps[0] // items)
+    if is_short:
+        return Launch("repeat_short", types, walk, row_step)
+    fewer = walk._replace(threads=-(-walk.threads // REPEATED_ITEMS))
+    return Launch("repeat", types, fewer, row_step, walk.scalar(source.shape[0]))
 
 
-def _shares(source: Any, ends: Any) -> Any:
-    shares = empty(layout_like(source, source.shape, source.dtype))
-    walk, (row_step,) = _walk(shares, source)
-    types = kernels.type_name(source.dtype), walk.index_type
-    kernels.launch("share", types, walk.items, shares, source, row_step, ends, walk.packed)
-    return shares
+@cached
+def _sharing(shares: Strided, source: Strided) -> Launch:
+    walk, steps = _walk(shares, source)
+    return Launch("share", (kernels.type_name(source.dtype),), walk, *steps)
 
 
-def _route(source: Any, indices: Any, ends: Any, result: Any, writes: bool) -> None:
+@cached
+def _routing(result: Strided, source: Strided, indices: Strided) -> Launch:
+    walk, steps = _walk(source, result, indices)
+    types = kernels.word(source.dtype.itemsize), kernels.type_name(indices.dtype)
+    return Launch("route", types, walk, *steps)
+
+
+def _route(result: Any, source: Any, given: Any, ends: Any, writes: bool) -> None:
     """Checking the indices waits for the stream."""
-    walk, (row_step, index_step) = _walk(source, result, indices)
-    strays, types = cupy.zeros(1, np.int32), (kernels.word(source.itemsize), walk.index_type)
-    arguments = result, row_step, source, indices, index_step, kernels.kind(indices.dtype), ends
-    kernels.launch("route", types, walk.items, *arguments, np.int32(writes), strays, walk.packed)
+    arrays, strays = (result, source, as_indices(given)), cupy.zeros(1, np.int32)
+    _routing(*map(strided, arrays))(*arrays, ends, strays, np.int32(writes))
     if to_host(strays)[0]:
-        raise fault(to_host(indices), np.diff(to_host(ends), prepend=0))
+        raise fault(to_host(given), np.diff(to_host(ends), prepend=0))
 
 
 def _ends(sequences: Sequences, source: Any) -> Any:
@@ -129,12 +131,39 @@ def run_spread(
         if indices is not None:
             require_device(indices, "indices", source)
             if (result := target(wanted, out, source, indices)) is out:
-                _route(source, indices, ends, result, writes=False)
+                _route(result, source, indices, ends, writes=False)
             clear(result)
-            _route(source, indices, ends, result, writes=True)
+            _route(result, source, indices, ends, writes=True)
         elif (result := target(wanted, out, source)).size:
-            _repeat(plan, _shares(source, ends) if plan.mode == "mean" else source, ends, result)
+            if plan.mode == "mean":
+                shares = empty(layout_like(source, source.shape, source.dtype))
+                _sharing(strided(shares), strided(source))(shares, source, ends)
+                source = shares
+            _repeating(strided(result), strided(source), sequences.has_long)(result, source, ends)
         return delivered(result, out)
+
+
+@cached
+def _reducing(
+    plan: SequencePlan, has_long: bool, values: Strided, indices: Strided, source: Strided
+) -> tuple[Layout, Launch, Launch]:
+    """The layout of the long sequences' parts, what reduces those, and then every sequence."""
+    rows, sequences = source.shape[0], plan.shape[0]
+    length, width = rows // max(sequences, 1), prod(plan.shape[1:])
+    strands = walks.WARP // walks.lanes_for(width)  # narrow rows, side by side, fill a warp
+    lanes = min(walks.lanes_for(length // ROWS_PER_LANE), strands) if length >= MANY // 2 else 1
+    if length >= 2 * PART:
+        lanes = walks.lanes_for(length // PART // ROWS_PER_LANE)
+    kept = layout.dense((rows // PART * has_long, *plan.shape[1:]), SUM_TYPE, source.order)
+    parts, types = Strided(*kept[:3]), (kernels.type_name(plan.dtype),)
+    mode = np.int32(MODES.index(plan.mode))
+
+    walk, steps = _walk(parts, source, lanes=strands)
+    arguments = mode, np.int32(strands), *steps, walk.scalar(sequences)
+    first = Launch("reduce_parts", types, walk, *arguments)
+    walk, steps = _walk(values, source, parts, indices, lanes=lanes)
+    arguments = mode, np.int32(lanes), np.int32(strands), np.float64(plan.fill), *steps
+    return kept, first, Launch("reduce", types, walk, *arguments)
 
 
 def run_reduce(
@@ -143,22 +172,15 @@ def run_reduce(
     with source.device:
         ends, wanted = _ends(sequences, source), layout_like(source, plan.shape, plan.dtype)
         values = target(wanted, out, source)
-        index_shape = plan.shape if plan.with_indices else (0,) * source.ndim
-        indices = target(
-            layout.dense(index_shape, INDEX_TYPE, wanted.order), indices_out, source, values
-        )
-        shape = len(source) // PART if sequences.has_long else 0, *source.shape[1:]
-        parts = empty(layout.dense(shape, np.dtype(np.float64), wanted.order))
-        rows = empty(layout.dense(shape, INDEX_TYPE, wanted.order)) if plan.mode == "max" else ends
-        mode, name = np.int32(MODES.index(plan.mode)), kernels.type_name(source.dtype)
-
-        walk, (row_step,) = _walk(parts, source)
-        first = mode, parts, rows, source, row_step, ends, walk.scalar(len(ends)), walk.packed
-        kernels.launch("reduce_parts", (name, walk.index_type), walk.items, *first)
-        walk, (row_step, part_step, index_step) = _walk(values, source, parts, indices)
-        written = values, indices, index_step, np.int32(plan.with_indices)
-        read = source, row_step, parts, rows, part_step, np.float64(plan.fill), ends, walk.packed
-        kernels.launch("reduce", (name, walk.index_type), walk.items, mode, *written, *read)
-        return delivered(values, out), delivered(
-            indices, indices_out
-        ) if plan.with_indices else None
+        indices = parts = part_rows = None
+        if plan.with_indices:
+            like = layout.dense(plan.shape, INDEX_TYPE, wanted.order)
+            indices = target(like, indices_out, source, values)
+        arrays = values, values if indices is None else indices, source
+        kept, reduce_parts, reduce = _reducing(plan, sequences.has_long, *map(strided, arrays))
+        if sequences.has_long:
+            parts = empty(kept)
+            part_rows = empty(kept._replace(dtype=INDEX_TYPE)) if plan.mode == "max" else None
+            reduce_parts(parts, part_rows, source, ends)
+        reduce(values, indices, source, parts, part_rows, ends)
+        return delivered(values, out), delivered(indices, indices_out)

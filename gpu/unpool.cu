@@ -24,83 +24,150 @@ INLINE Index decode(const Windows& windows, Index index, Index (&coordinates)[3]
     return offset;
 }
 
-// Only gradients are added, so a word of 2, 4 or 8 bytes is a float of that size.
-template <class Word> struct Sum {
-    INLINE void add(const Word*) {}
-    INLINE void store(Word*) const {}
-};
-template <class Float, class Total> struct FloatSum {
-    Total total = 0;
-    INLINE void add(const void* item) {
-        total = multiply_add(as<Total>(*(const Float*)item), Total(1), total);
-    }
-    INLINE void store(void* item) const { *(Float*)item = as<Float>(total); }
-};
-template <> struct Sum<u16> : FloatSum<f16, f32> {};
-template <> struct Sum<u32> : FloatSum<f32, f32> {};
-template <> struct Sum<u64> : FloatSum<f64, f64> {};
-
-template <class Word>
-INLINE void finish(i32 operation, bool is_last, const Sum<Word>& sum, Word* pooled, Word* full) {
-    if (operation == TAKE) *pooled = is_last ? *full : Word{};
-    if (operation == PLACE && is_last) *full = *pooled;
-    if (operation == ADD && is_last) sum.store(full);
+// The windows that hold a cell, by its coordinate on one axis.
+template <class Index>
+INLINE void holders(const Windows::Axis& axis, Index coordinate, Index& first, Index& last) {
+    auto last_begun = [&](Index cell) {
+        return axis.stride.into((cell + 1) * Index(axis.parts.value) - 1);
+    };
+    Index padded = coordinate + Index(axis.before), past = padded - Index(axis.span);
+    first = past < 0 ? 0 : last_begun(past) + 1;
+    last = lesser(last_begun(padded), Index(axis.size) - 1);
 }
 
+// Gives each window of a box in row-major order: its offsets in the pooled array and the indices,
+// and whether it is number 0.
+template <class Index, class Visit>
+INLINE void each_window(const Windows& windows, const Index (&first)[3], const Index (&last)[3],
+                        Visit visit) {
+#pragma unroll 1
+    for (Index a = first[0]; a <= last[0]; ++a)
+#pragma unroll 1
+        for (Index b = first[1]; b <= last[1]; ++b)
+#pragma unroll 1
+            for (Index c = first[2]; c <= last[2]; ++c) {
+                auto offset = [&](int array) {
+                    return a * Index(windows.axes[0].steps[array]) +
+                           b * Index(windows.axes[1].steps[array]) +
+                           c * Index(windows.axes[2].steps[array]);
+                };
+                visit(offset(0), offset(1), !(a | b | c));
+            }
+}
+
+// Only gradients are added, so a word of 2, 4 or 8 bytes is a float of that size.
+template <class Word> struct Sum {
+    INLINE void add(Word) {}
+    INLINE Word word() const { return {}; }
+};
+template <class Word, class Float, class Total> struct FloatSum {
+    Total total = 0;
+    INLINE void add(Word word) {
+        total = multiply_add(as<Total>(same_bits<Float>(word)), Total(1), total);
+    }
+    INLINE Word word() const { return same_bits<Word>(as<Float>(total)); }
+};
+template <> struct Sum<u16> : FloatSum<u16, f16, f32> {};
+template <> struct Sum<u32> : FloatSum<u32, f32, f32> {};
+template <> struct Sum<u64> : FloatSum<u64, f64, f64> {};
+
 // For indices within their own windows: an item's rivals are the few windows that hold its cell.
-template <class Word, class Index>
-__global__ void unpool(i32 operation, Word* pooled, const void* __restrict__ indices,
-                       i32 index_kind, Word* full, i32* faults, Windows windows, Walk walk) {
-    each<2, Index>(walk, [&](const Place<Index>& at) {
-        i64 index = read_index(indices, at.offsets[1], index_kind);
-        if (u64(index) >= u64(cell_count(windows))) return void(faults[OUT_OF_RANGE] = 1);
-        Index coordinates[3], low[3], high[3];  // the rivals, counted from this item
-        Index cell = at.offsets[2] + decode(windows, Index(index), coordinates);
-        bool in_window = true;
+template <class Word, class Stored, class Index>
+__global__ void unpool(Word* __restrict__ pooled, const Stored* __restrict__ indices,
+                       Word* __restrict__ full, i32* faults, i32 operation, i32 overlaps,
+                       Windows windows, Walk walk) {
+    each<Index>(walk, [&](const Place<Index>& at) {
+        Index starts[3];
 #pragma unroll
         for (int i = 0; i < 3; ++i) {
             const Windows::Axis& axis = windows.axes[i];
-            Index padded = coordinates[i] + Index(axis.before), past = padded - Index(axis.span);
-            auto last_begun = [&](Index cell) {
-                return axis.stride.into((cell + 1) * Index(axis.parts.value) - 1);
-            };
-            low[i] = (past < 0 ? 0 : last_begun(past) + 1) - at.along[i];
-            high[i] = lesser(last_begun(padded), Index(axis.size) - 1) - at.along[i];
-            in_window &= low[i] <= 0 && 0 <= high[i];
+            Index padded = axis.parts.into(at.along[i] * Index(axis.stride.value));
+            starts[i] = padded - Index(axis.before);
         }
-        if (!in_window) return void(faults[OUTSIDE_WINDOW] = 1);
-        if (operation == CHECK) return;
-        Sum<Word> sum;
-        bool is_last = false;
+        Stored index, next = indices[at.offsets[1]];
 #pragma unroll 1
-        for (Index a = low[0]; a <= high[0]; ++a)
-#pragma unroll 1
-            for (Index b = low[1]; b <= high[1]; ++b)
-#pragma unroll 1
-                for (Index c = low[2]; c <= high[2]; ++c) {
-                    auto rival = [&](int array) {
-                        return at.offsets[array] + a * Index(windows.axes[0].steps[array]) +
-                               b * Index(windows.axes[1].steps[array]) +
-                               c * Index(windows.axes[2].steps[array]);
-                    };
-                    bool is_self = !(a | b | c);
-                    if (!is_self && read_index(indices, rival(1), index_kind) != index) continue;
-                    is_last = is_self;
-                    if (operation == ADD) sum.add(pooled + rival(0));
+        for (int turn = 0; at.has_turn(turn); ++turn) {
+            index = next, next = indices[at.offset(1, turn + 1)];
+            if (u64(index) >= u64(cell_count(windows))) return void(faults[OUT_OF_RANGE] = 1);
+            Index coordinates[3], item = at.offset(0, turn);
+            Index cell = at.offset(2, turn) + decode(windows, Index(index), coordinates);
+            bool in_window = true;
+#pragma unroll
+            for (int i = 0; i < 3; ++i)
+                in_window &= starts[i] <= coordinates[i] &&
+                             coordinates[i] < starts[i] + Index(windows.axes[i].span);
+            if (!in_window) faults[OUTSIDE_WINDOW] = 1;
+            if (!in_window || operation == CHECK) continue;
+
+            Word word = operation == TAKE ? full[cell] : pooled[item];
+            Sum<Word> sum;
+            bool is_last = true;
+            if (overlaps) {
+                Index first[3], last[3];  // counted from this item
+#pragma unroll
+                for (int i = 0; i < 3; ++i) {
+                    holders(windows.axes[i], coordinates[i], first[i], last[i]);
+                    first[i] -= at.along[i], last[i] -= at.along[i];
                 }
-        finish(operation, is_last, sum, pooled + at.offsets[0], full + cell);
+                each_window(windows, first, last, [&](Index value, Index rival, bool is_self) {
+                    if (indices[plus(at.offset(1, turn), rival)] != index) return;
+                    is_last = is_self;
+                    if (operation == ADD) sum.add(pooled[plus(item, value)]);
+                });
+            } else {
+                sum.add(word);
+            }
+            if (operation == TAKE) pooled[item] = is_last ? word : Word{};
+            else if (is_last) full[cell] = operation == ADD ? sum.word() : word;
+        }
+    });
+}
+
+// The same from the other side, which needs no clearing: each cell asks the windows that hold it.
+template <class Word, class Stored, class Index>
+__global__ void __launch_bounds__(THREADS, 4)
+collect(const Word* __restrict__ pooled, const Stored* __restrict__ indices,
+        Word* __restrict__ full, i32 operation, Windows windows, Walk walk) {
+    constexpr int AT_ONCE = 4;
+    each<Index>(walk, [&](const Place<Index>& at) {
+        Index first[3], last[3], index = 0;
+#pragma unroll
+        for (int i = 0; i < 3; ++i) {
+            holders(windows.axes[i], at.along[i], first[i], last[i]);
+            index = index * Index(windows.axes[i].length.value) + at.along[i];
+        }
+#pragma unroll 1
+        for (int turn = 0; at.has_turn(turn); turn += AT_ONCE) {
+            Sum<Word> sums[AT_ONCE];
+            Word placed[AT_ONCE] = {};
+            each_window(windows, first, last, [&](Index value, Index naming, bool) {
+                Word words[AT_ONCE];
+                Stored named[AT_ONCE];
+#pragma unroll
+                for (int i = 0; i < AT_ONCE; ++i) {
+                    words[i] = pooled[plus(at.offset(0, turn + i), value)];
+                    named[i] = indices[plus(at.offset(1, turn + i), naming)];
+                }
+#pragma unroll
+                for (int i = 0; i < AT_ONCE; ++i) {
+                    placed[i] = named[i] == index ? words[i] : placed[i];
+                    sums[i].add(named[i] == index ? words[i] : Word{});
+                }
+            });
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; ++i)
+                full[at.offset(2, turn + i)] = operation == ADD ? sums[i].word() : placed[i];
+        }
     });
 }
 
 // For any other indices: list each item in row-major order, with a key for its cell, to be sorted.
 // The walk has the pooled axes innermost. An offset is no key: a stride of 0 would merge cells.
-template <class Index>
-__global__ void list_items(const void* __restrict__ indices, i32 index_kind, i64* keys,
-                           i64* pooled_offsets, i64* full_offsets, Divisor plane, Windows windows,
-                           Walk walk) {
-    each<2, Index>(walk, [&](const Place<Index>& at) {
-        i64 cells = cell_count(windows);
-        i64 index = lesser<u64>(read_index(indices, at.offsets[1], index_kind), cells - 1);
+template <class Stored, class Index>
+__global__ void list_items(const Stored* __restrict__ indices, i64* keys, i64* pooled_offsets,
+                           i64* full_offsets, Divisor plane, Windows windows, Walk walk) {
+    each<Index>(walk, [&](const Place<Index>& at) {
+        i64 cells = cell_count(windows), index = lesser<u64>(indices[at.offsets[1]], cells - 1);
         Index coordinates[3];
         keys[at.item] = plane.into(at.item) * cells + index;
         pooled_offsets[at.item] = at.offsets[0];
@@ -108,18 +175,21 @@ __global__ void list_items(const void* __restrict__ indices, i32 index_kind, i64
     });
 }
 
-template <class Word>
-__global__ void unpool_sorted(i32 operation, Word* pooled, Word* full, const i64* order,
-                              const i64* keys, const i64* pooled_offsets, const i64* full_offsets,
+template <class Word, class Index>
+__global__ void unpool_sorted(Word* pooled, Word* full, const i64* order, const i64* keys,
+                              const i64* pooled_offsets, const i64* full_offsets, i32 operation,
                               Walk walk) {
-    each<2, i64>(walk, [&](const Place<i64>& at) {
+    each<Index>(walk, [&](const Place<Index>& at) {
         i64 item = order[at.item], first = at.item;
         bool is_last = at.item + 1 == walk.items || keys[order[at.item + 1]] != keys[item];
-        Sum<Word> sum;
+        Word &own = pooled[pooled_offsets[item]], &cell = full[full_offsets[item]];
+        if (operation == TAKE) own = is_last ? cell : Word{};
+        if (operation == PLACE && is_last) cell = own;
         if (operation == ADD && is_last) {
+            Sum<Word> sum;
             while (first > 0 && keys[order[first - 1]] == keys[item]) --first;
-            for (; first <= at.item; ++first) sum.add(pooled + pooled_offsets[order[first]]);
+            for (; first <= at.item; ++first) sum.add(pooled[pooled_offsets[order[first]]]);
+            cell = sum.word();
         }
-        finish(operation, is_last, sum, pooled + pooled_offsets[item], full + full_offsets[item]);
     });
 }

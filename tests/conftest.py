@@ -16,8 +16,9 @@ def ops(request, monkeypatch):
             yield pyx_ops
         return
     load_cupy()
-    if request.param == "gpu64":  # the kernels for more than 2^31 elements
+    if request.param == "gpu64":  # small arrays go the way of those with over 2^31 elements
         monkeypatch.setattr(import_module("pyx_ops.gpu.walks"), "MAX_NARROW", 0)
+        monkeypatch.setattr(import_module("pyx_ops.gpu.walks"), "ENOUGH_THREADS", 4)
     _cache.clear()
     yield OnDevice()
     _cache.clear()

@@ -8,13 +8,23 @@ import numpy as np
 import pytest
 
 import pyx_ops
+from benchmarks.suite.workload import arrays_of
+from benchmarks.sweep.draws import workload
 from pyx_ops import LoDTensor, _cache
 from pyx_ops.testing import check_grad, check_output
-from tests.arrays import assert_same_bits, random_values
-from tests.cuda.device import is_emulated, load_cupy
+from tests.arrays import EFFORT, assert_same_bits, random_values
+from tests.cuda.device import OnDevice, is_emulated, load_cupy
 from tests.needs import need_module
 
 GPU = Path(__file__).parents[1] / "gpu"
+MOVING = (
+    "crop",
+    "crop_backward",
+    "max_pool",
+    "adaptive_max_pool",
+    "max_unpool",
+    "sequence_expand_as",
+)
 
 
 @pytest.fixture
@@ -48,10 +58,10 @@ def test_nvrtc_compiles_every_instance_without_flushing_subnormals(cupy, file):
         nvrtc.nvrtcCreateProgram(kernels.source(file).encode(), file.encode(), 0, [], [])
     )
     instances = [
-        kernels.expression(name, types)
-        for name, kernel in kernels.KERNELS.items()
-        for types in sorted(kernel.instances)
-        if kernel.file == file
+        instance
+        for name, (its_file, _) in kernels.KERNELS.items()
+        for instance in kernels.instances(name)
+        if its_file == file
     ]
     for instance in instances:
         checked(nvrtc.nvrtcAddNameExpression(program, instance.encode()))
@@ -64,6 +74,26 @@ def test_nvrtc_compiles_every_instance_without_flushing_subnormals(cupy, file):
     assert ptx.count(".entry ") == len(instances) and checked(nvrtc.nvrtcGetCUBINSize(program))
     for banned in ".ftz", "atom.", "div.s64", "div.u64", ".local":
         assert banned not in ptx
+
+
+def test_random_workloads_agree_with_the_cpu(cupy):
+    """On a device, they are large enough to fill it."""
+    for number in range(60 * EFFORT):
+        name, call = workload(0, number, 1e5 if is_emulated() else 1e8)
+        on_device = getattr(OnDevice(), call.function)(*call.args, **call.kwargs)
+        for ours, expected in zip(arrays_of(on_device), arrays_of(call()), strict=True):
+            if call.function == "resize_argmax":  # scores that tie within rounding
+                assert np.mean(ours != expected) < 1e-3, name
+            elif expected.dtype.kind == "f" and call.function not in MOVING:
+                tolerance = 8 * np.finfo(expected.dtype).eps * np.abs(expected).max(initial=0)
+                np.testing.assert_allclose(ours, expected, 0, tolerance, err_msg=name, strict=True)
+            elif call.function == "resize" and call.kwargs.get("mode") != "nearest":
+                limit = max(1, 2.0 ** (8 * expected.itemsize - 50))
+                assert (np.maximum(ours, expected) - np.minimum(ours, expected)).max() <= limit, (
+                    name
+                )
+            else:
+                assert_same_bits(ours, expected)
 
 
 def test_mixing_host_and_device_raises(cupy):
@@ -140,8 +170,8 @@ def test_only_checks_of_device_indices_and_lengths_come_back(cupy, emulator):
 
 def test_kernels_depend_on_types_not_shapes(cupy, emulator):
     for length in range(3, 40):
-        pyx_ops.resize(cupy.zeros((length, 5), np.float32), (4, length + 3))
-    assert set(emulator.launches) == {"resize<f32, f32, 2, i32>"}
+        pyx_ops.resize(cupy.zeros((length, 5), np.float32), (2, length + 3))
+    assert set(emulator.launches) == {"resize<f32, f32, 2, 1, false, 2, i32>"}
 
 
 def test_work_goes_to_the_inputs_device(cupy, emulator):

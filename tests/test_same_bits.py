@@ -4,31 +4,31 @@ import numpy as np
 import pytest
 
 import pyx_ops
-from tests.arrays import awkward, cases, pick, random_values
+from tests.arrays import assert_same_bits, awkward, cases, pick, random_values
 from tests.levels import LEVELS, running_on
 
 
-def results(x, lengths):
+def results(ops, x, lengths):
     spatial = (1, 2, 3)
     pooling = {"kernel_size": 3, "stride": 2, "padding": 1, "axes": spatial}
-    values, indices = pyx_ops.max_pool(x, **pooling, return_indices=True)
+    values, indices = ops.max_pool(x, **pooling, return_indices=True)
     yield from (values, indices)
-    yield from pyx_ops.adaptive_max_pool(x, (3, 1, 7), return_indices=True)
-    yield pyx_ops.resize(x, (67, 31, 90), axes=spatial)
-    yield pyx_ops.resize(x, (67, 31, 90), axes=spatial, mode=("spline", "area", "nearest"))
-    yield pyx_ops.resize(x, (67, 31, 90), axes=spatial, mode="nearest")
-    yield pyx_ops.resize_argmax(x, (3, 70, 90), class_axis=1)
-    yield pyx_ops.resize_labels(indices % 3, (67, 31, 90))
-    yield pyx_ops.max_unpool(values, indices, **pooling, size=x.shape)
-    yield pyx_ops.crop(x, (40, 70, 50), (1, -3, 2), axes=spatial, fill=1)
-    yield pyx_ops.sequence_expand_as(x.ravel()[: len(lengths)], lengths)
+    yield from ops.adaptive_max_pool(x, (3, 1, 7), return_indices=True)
+    yield ops.resize(x, (67, 31, 90), axes=spatial)
+    yield ops.resize(x, (67, 31, 90), axes=spatial, mode=("spline", "area", "nearest"))
+    yield ops.resize(x, (67, 31, 90), axes=spatial, mode="nearest")
+    yield ops.resize_argmax(x, (3, 70, 90), class_axis=1)
+    yield ops.resize_labels(indices % 3, (67, 31, 90))
+    yield ops.max_unpool(values, indices, **pooling, size=x.shape)
+    yield ops.crop(x, (40, 70, 50), (1, -3, 2), axes=spatial, fill=1)
+    yield ops.sequence_expand_as(x.ravel()[: len(lengths)], lengths)
     if x.dtype.kind == "f":
         for mode in "mean", "max":
-            yield pyx_ops.sequence_pool(x.ravel()[: lengths.sum()], lengths, mode=mode)
-        yield pyx_ops.resize_backward(x, (2, 20, 77, 25))
-        yield pyx_ops.max_pool_backward(values, indices, x.shape, **pooling)
-        yield pyx_ops.max_unpool_backward(x, indices, **pooling)
-        yield pyx_ops.sequence_expand_as_backward(x.ravel()[: lengths.sum()], lengths)
+            yield ops.sequence_pool(x.ravel()[: lengths.sum()], lengths, mode=mode)
+        yield ops.resize_backward(x, (2, 20, 77, 25))
+        yield ops.max_pool_backward(values, indices, x.shape, **pooling)
+        yield ops.max_unpool_backward(x, indices, **pooling)
+        yield ops.sequence_expand_as_backward(x.ravel()[: lengths.sum()], lengths)
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "u1", "i4"])
@@ -41,8 +41,17 @@ def test_same_bits(dtype):
         for level in LEVELS:
             for threads in 1, 2, 5:
                 with running_on(level, threads):
-                    seen.add(tuple(y.tobytes() for y in results(x, lengths)))
+                    seen.add(tuple(y.tobytes() for y in results(pyx_ops, x, lengths)))
         assert len(seen) == 1
+
+
+def test_layout_changes_no_bit(ops):
+    rng = np.random.default_rng(0)
+    x, lengths = random_values(rng, (2, 26, 21, 33), "f4"), rng.integers(0, 600, 40)
+    expected = list(results(ops, x, lengths))
+    for layout in "F", "permuted", "reversed":
+        for y, same in zip(results(ops, awkward(rng, x, layout), lengths), expected, strict=True):
+            assert_same_bits(y, same)
 
 
 def test_every_float16_converts_as_numpy_does(ops):

@@ -172,13 +172,15 @@ def test_a_lod_tensor_as_lengths_gives_its_structure_and_not_its_values(ops):
 @pytest.mark.parametrize("width", [1, 2, 5, 16, 17, 64, 65, 130])
 def test_a_sum_has_the_same_bits_in_any_layout_and_place(ops, width):
     for rng in cases(3):
-        lengths = rng.permutation([3, 5, 95, 96, 131, 511, 512, 1300])
+        lengths = rng.permutation([3, 5, 95, 96, 131, 511, 512, 1300, 20_000 // width])
         x = random_values(rng, (lengths.sum(), width), pick(rng, ["f4", "f8"]))
         x *= 2.0 ** rng.integers(-20, 20, x.shape)
         sums = ops.sequence_pool(x, lengths)
         for layout in LAYOUTS:
             assert_same_bits(ops.sequence_pool(awkward(rng, x, layout), lengths), sums)
-        assert_same_bits(ops.sequence_pool(x[: lengths[0]].copy(), lengths[:1]), sums[:1])
+        for rows, own in zip(np.split(x, np.cumsum(lengths)[:-1]), sums, strict=True):
+            assert_same_bits(ops.sequence_pool(rows.copy(), [len(rows)])[0], own)
+        assert_same_bits(ops.sequence_pool(x, [*lengths, *[0] * 1000])[: len(lengths)], sums)
 
 
 @pytest.mark.parametrize("length", [3, 7, 1999, 2047, 8195])

@@ -9,15 +9,16 @@ import hashlib
 import itertools
 import os
 import subprocess
-import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
 HERE = Path(__file__).parent
-BUILD = tempfile.TemporaryDirectory()
+BUILD = HERE / ".kernel_cache"  # shared by all test processes
+HEADERS = [HERE / "on_cpu.h", HERE.parents[1] / "pyx_ops/_kernels/items.h"]
 FLAGS = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fno-strict-aliasing", "-ffp-contract=off"]
+FLAGS += ["-nostdlib"]  # Python has loaded what a kernel needs, and linking it takes long
 # A misaligned access is fatal on a GPU, and an overflow means that Index was too narrow.
 CHECKS = ["-fsanitize=alignment,signed-integer-overflow", "-fsanitize-undefined-trap-on-error"]
 
@@ -53,7 +54,7 @@ class MemoryPointer:
 
 class ndarray:
     def __init__(self, shape, dtype, memptr, strides):
-        owner = memptr.owner._host
+        owner = memptr.owner._host.reshape(-1)
         self._host = np.ndarray(shape, dtype, owner, memptr.ptr - owner.ctypes.data, strides)
         self._device = memptr.owner._device
 
@@ -131,6 +132,8 @@ def argsort(array):
 
 def _argument(value, is_pointer, kind, size):
     """Return the bytes that CuPy would pass, if they are what the kernel takes."""
+    if is_pointer and value is None:
+        return np.uintp(0).tobytes()
     if is_pointer:
         assert isinstance(value, ndarray), f"expected an array, got {type(value)}"
         assert value.device.id == state.device, "the array is on another device"
@@ -152,12 +155,15 @@ class RawModule:
     def get_function(self, expression):
         assert expression in self.expressions
         code = f'#include "on_cpu.h"\n{self.code}\nEXPORT({expression})\n'.encode()
-        path = Path(BUILD.name, hashlib.sha256(code).hexdigest() + ".so")
+        includes = [f"-I{header.parent}" for header in HEADERS]
+        command = [os.environ.get("CXX", "c++"), *FLAGS, *CHECKS, *includes, "-xc++", "-"]
+        inputs = code, command, [header.read_text() for header in HEADERS]
+        path = BUILD / f"{hashlib.sha256(repr(inputs).encode()).hexdigest()}.so"
         if not path.exists():
-            includes = [f"-I{HERE}", f"-I{HERE.parents[1] / 'pyx_ops/_kernels'}"]
-            compiler = os.environ.get("CXX", "c++")
-            command = [compiler, *FLAGS, *CHECKS, *includes, "-xc++", "-", "-o", path]
-            subprocess.run(command, input=code, check=True)
+            BUILD.mkdir(exist_ok=True)
+            partial = path.with_suffix(f".{os.getpid()}")
+            subprocess.run([*command, "-o", partial], input=code, check=True)
+            partial.replace(path)
         library = ctypes.CDLL(str(path))
         described = (ctypes.c_long * 3 * 32)()
         signature = [(a, chr(b), c) for a, b, c in described[: library.parameters(described)]]

@@ -1,11 +1,13 @@
-// Lets a C++ compiler run a kernel that has no barriers, shared memory or warp intrinsics.
+// Lets a C++ compiler run the kernels, one thread after another.
 // This says nothing about speed, and shows a race only as a result that depends on thread order.
 #include "items.h"
 
+#include <cstring>
 #include <utility>
 
 #define __global__
 #define __device__
+#define __launch_bounds__(...)
 #define __forceinline__ inline
 #undef INLINE
 
@@ -13,8 +15,7 @@ static thread_local struct { unsigned x; } blockIdx, threadIdx;
 
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
 inline unsigned long long __umul64hi(uint64_t a, uint64_t b) { return __uint128_t(a) * b >> 64; }
-inline unsigned __float_as_uint(float x) { return read_as<unsigned>(&x); }
-inline long long __double_as_longlong(double x) { return read_as<long long>(&x); }
+inline int __ffs(int x) { return __builtin_ffs(x); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 inline double rint(double x) { return __builtin_rint(x); }
 
@@ -28,6 +29,17 @@ inline double to_double(float x) { return x; }
 inline float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline int to_saturated_int(float x) {
     return x != x ? 0 : x >= 0x1p31f ? INT32_MAX : x <= -0x1p31f ? INT32_MIN : int(rint(x));
+}
+
+// A team's first thread does the work of all, and joins it in the same order.
+template <class Find, class Join> auto as_team(int lanes, Find find, Join join) {
+    if (int lane = threadIdx.x & (lanes - 1)) return find(lane);
+    decltype(find(0)) found[32];
+    for (int lane = 0; lane < lanes; ++lane) found[lane] = find(lane);
+    for (int gap = 1; gap < lanes; gap *= 2)
+        for (int lane = 0; lane < lanes; lane += 2 * gap)
+            found[lane] = join(found[lane], found[lane + gap]);
+    return found[0];
 }
 
 // A parameter as (is a pointer, NumPy kind or 'V' for a struct, size); a void* has size 0.
