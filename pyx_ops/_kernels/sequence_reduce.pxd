@@ -21,7 +21,7 @@ from pyx_ops._kernels.parallel cimport ceil_div
 from pyx_ops._kernels.sequence_job cimport FEW, GROUP, MAX, MEAN, PART, STRIP, Job, Stretch
 from pyx_ops._kernels.sequence_maxima cimport find_in_narrow, find_maxima
 from pyx_ops._kernels.sequence_staging cimport STAGED_ITEMS, staged_rows
-from pyx_ops._kernels.sequence_sums cimport add_rows, columns_for, last_unstaged_row
+from pyx_ops._kernels.sequence_sums cimport add_rows, columns_for, last_unstaged_row, sum_as_wide
 from pyx_ops._kernels.sequence_woven cimport add_woven
 
 
@@ -38,6 +38,10 @@ cdef inline void add_any(
         else:
             add_woven(job, rows, count, width, totals)
         return
+    if floating is not half:
+        if columns == 4 and step == 1 and count >= GROUP * FEW and not job.format.swapped:
+            totals[0] = sum_as_wide(rows, count)
+            return
     cdef bint stages = count > last_unstaged_row(job, rows, columns)
     cdef const floating* taken = rows
     done, some = 0, FEW if stages and not columns else count
@@ -140,6 +144,8 @@ cdef inline void sum_rows(
     cdef double scale, addend
     cdef bint divides = job.mode == MEAN, fills = read_as[int64_t](&job.fill) != 0
     cdef bint mostly_few = stretch.end - row < (FEW - 1) * stretch.count
+    if floating is not half and columns == 4 and pitch == 1:
+        least = GROUP * FEW  # from which add_any has a quicker way
     if row < stretch.low:  # the task in which a sequence starts stores it
         row, first = row + lengths[0], 1
     while first < stretch.count:

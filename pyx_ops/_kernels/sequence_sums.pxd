@@ -12,8 +12,11 @@ from pyx_ops._kernels.lanes cimport (
     load_doubles,
     prefetch,
     prefetch_near,
+    prefetch_range,
+    read_item,
     splat,
     store,
+    widen,
 )
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div
 from pyx_ops._kernels.sequence_job cimport FEW, GROUP, Job
@@ -108,6 +111,29 @@ cdef inline void add_columns(
         sums[i] = sums[i] + sum_few(rows + i * lanes, count, step, True, zero)
     for i in range(vectors):
         store_sums(totals + i * lanes, sums[i])
+
+
+cdef inline double sum_as_wide(const floating* rows, Py_ssize_t count) noexcept nogil:
+    """One column in Fortran order, with the bits of wide rows. Each lane adds FEW rows."""
+    cdef double[GROUP] sums
+    cdef double few, total = 0
+    cdef Py_ssize_t i, row, first = 0
+    while first + GROUP * FEW <= count:
+        prefetch_range(<const char*>(rows + first) + FAR_BYTES, GROUP * FEW * sizeof(floating))
+        for i in range(GROUP):
+            few = widen(read_item(rows + first + i * FEW, False))
+            for row in range(1, FEW):
+                few += widen(read_item(rows + first + i * FEW + row, False))
+            sums[i] = few
+        for i in range(GROUP):
+            total += sums[i]
+        first += GROUP * FEW
+    while first < count:
+        few = 0
+        for row in range(first, min(first + FEW, count)):
+            few += widen(read_item(rows + row, False))
+        total, first = total + few, first + FEW
+    return total
 
 
 cdef inline Sums held(const double* totals, bint begins) noexcept nogil:
