@@ -197,7 +197,9 @@ __global__ void reduce(Float* __restrict__ values, i64* __restrict__ indices,
         });
         if (!leads) return;
         if (mode == MEAN) all.value /= f64(length);
-        values[at.offsets[0]] = as<Float>(length ? all.value : fill);
+        bool moves = mode == MAX && length;  // converting back would lose a NaN's payload
+        values[at.offsets[0]] = moves ? rows[(Index(all.index) - start) * row_step]
+                                      : as<Float>(length ? all.value : fill);
         if (indices) indices[at.offsets[3] + at.along[0] * index_step] = length ? all.index : -1;
     });
 }

@@ -119,6 +119,12 @@ def test_a_mean_that_underflows_keeps_its_sign(ops):
         assert_same_bits(ops.sequence_pool(x, [3], mode="mean"), np.full((1, width), -0.0))
 
 
+@pytest.mark.parametrize(("dtype", "bits"), [("f2", 0x7C01), ("f4", 0x7F800001)])
+def test_a_maximum_keeps_the_bits_of_a_nan(ops, dtype, bits):
+    words = np.array([0, bits, 0], dtype.replace("f", "u"))
+    assert ops.sequence_pool(words.view(dtype), [3], mode="max").view(words.dtype) == bits
+
+
 def test_pooling_fills_a_pair(ops):
     out = np.zeros((2, 2), order="F"), np.zeros((2, 2), "i8")
     got = ops.sequence_pool(np.eye(3, 2), [2, 1], mode="max", return_indices=True, out=out)
