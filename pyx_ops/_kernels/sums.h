@@ -12,9 +12,7 @@ struct Sums {
 INLINE Sums as_sums(__m256 items) { return {_mm512_maskz_cvtps_pd(0xff, items)}; }
 INLINE Sums load_sums(const double* from) { return {_mm512_loadu_pd(from)}; }
 INLINE Sums load_sums(const half* from) { return as_sums(load(from).v); }
-
-// NumPy aligns to 16 bytes, and a load that spans two cache lines slows a stream from memory.
-INLINE Sums load_sums(const float* from) { return as_sums(_mm256_loadu2_m128(from + 4, from)); }
+INLINE Sums load_sums(const float* from) { return as_sums(_mm256_loadu_ps(from)); }
 #else
 using Sums = Lanes<double>;
 template <class T> INLINE Sums load_sums(const T* from) { return load_doubles(from); }
