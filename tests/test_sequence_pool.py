@@ -10,6 +10,7 @@ from tests.arrays import (
     assert_same_bits,
     awkward,
     cases,
+    guarded,
     pick,
     random_values,
     with_specials,
@@ -187,6 +188,19 @@ def test_a_sum_has_the_same_bits_in_any_layout_and_place(ops, width):
         for rows, own in zip(np.split(x, np.cumsum(lengths)[:-1]), sums, strict=True):
             assert_same_bits(ops.sequence_pool(rows.copy(), [len(rows)])[0], own)
         assert_same_bits(ops.sequence_pool(x, [*lengths, *[0] * 1000])[: len(lengths)], sums)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 7, 58, 60])
+@pytest.mark.parametrize("gap", [1, 4, 6, 7])
+def test_the_gaps_between_rows_do_not_reach_a_sum(ops, width, gap):
+    for rng in cases(3):
+        lengths = rng.permutation([0, 3, 97, 128, 300, 1100])
+        x = random_values(rng, (lengths.sum(), width), pick(rng, FLOATS))
+        memory = guarded(rng, x.size + (len(x) - 1) * gap, x.dtype)
+        memory[...] = np.nan
+        spaced = np.ndarray(x.shape, x.dtype, memory, 0, ((width + gap) * x.itemsize, x.itemsize))
+        spaced[...] = x
+        assert_same_bits(ops.sequence_pool(spaced, lengths), ops.sequence_pool(x, lengths))
 
 
 @pytest.mark.parametrize("length", [3, 7, 1999, 2047, 8195])

@@ -12,6 +12,8 @@ from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.sequence import INDEX_TYPE, SequencePlan, checked_lengths, exact_total, fault
 from pyx_ops._types import Array, Shape
 
+LONG_ROWS = 128
+
 
 def measure(lengths: Array, name: str) -> tuple["_kernels.sequence.Sequences", int, int]:
     """Return what the kernels need to know of the lengths, their number and their sum."""
@@ -33,8 +35,9 @@ def prepare(plan: SequencePlan, shape: Shape, strides: Shape) -> tuple[Layout, i
         (1, *shape[1:]), strides, size, result.order
     )
     spaced = whole_rows and strides[0] > width * size and strides[0] % size == 0
-    # A single column is summed in vectors along its length, so it must be dense.
-    return result, width, strides[0] // size if plan.reduces and spaced and width > 1 else 0
+    # Vectors run along a single column, so it is made dense: by the kernel if its sums are long.
+    in_place = width > 1 or (plan.mode != "max" and shape[0] >= LONG_ROWS * plan.shape[0])
+    return result, width, strides[0] // size if plan.reduces and spaced and in_place else 0
 
 
 def run_spread(

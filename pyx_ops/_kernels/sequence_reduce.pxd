@@ -152,11 +152,11 @@ cdef inline void sum_rows(
         totals, stop = waiting, min(first + batch, stretch.count)
         for i in range(first, stop):
             length = lengths[i]
-            rows = per_row + row * pitch
             if usually(length < least and row + length <= safe):
+                rows = per_row + row * pitch
                 add_rows(rows, length, pitch, width, columns, mostly_few, True, totals)
             elif length < 2 * PART:
-                job.add_any(job, <const char*>rows, length, width, totals)
+                job.add_any(job, <const char*>(per_row + row * job.row_step), length, width, totals)
             else:
                 memset(totals, 0, width * sizeof(double))
             # With no branch, an empty sequence's 0 turns into -0.0 and then into the fill.

@@ -224,7 +224,7 @@ cdef inline Py_ssize_t last_unstaged_row(
     const Job* job, const floating* rows, int columns
 ) noexcept nogil:
     """Vectors read a little further than narrow rows, which must end here at the latest."""
-    if job.format.swapped:
+    if job.format.swapped or (columns == 1 and job.row_step != 1):
         return -1
     if not columns:
         return job.rows

@@ -16,26 +16,47 @@ from pyx_ops._kernels.streams cimport FAR_BYTES
 
 cdef enum:
     WEAVE = 8
+    MAX_GAP = 6  # items
     SWEPT_ITEMS = FEW * WEAVE * MAX_WOVEN  # read a column of vectors at a time, so they must fit L1
 
 
 cdef inline void add_strands(
     const floating* rows, Py_ssize_t count, Py_ssize_t width, double* strands, bint begins
 ) noexcept nogil:
+    """`width` is a multiple of WEAVE, so that many columns go at a time."""
     cdef const char* coming = <const char*>rows + FAR_BYTES
-    cdef Py_ssize_t row, line, at = 0
-    cdef Sums total
+    cdef const floating* items
+    cdef Py_ssize_t left, at = 0
+    cdef Sums totals[WEAVE]
+    cdef int i, vectors = WEAVE // SUM_LANES
     while at < width:
-        total, row = held(strands + at, begins), 0
-        while row + FEW <= count:
-            for line in range(ceil_div(FEW * SUM_LANES * sizeof(floating), CACHE_LINE)):
-                prefetch(coming + line * CACHE_LINE)
-            total = total + sum_vectors(rows + row * width + at, FEW, width)
-            row, coming = row + FEW, coming + FEW * SUM_LANES * sizeof(floating)
-        for row in range(row, count):
-            total = total + load_sums(rows + row * width + at)
-        store_sums(strands + at, total)
-        at += SUM_LANES
+        for i in range(vectors):
+            totals[i] = held(strands + at + i * SUM_LANES, begins)
+        items, left = rows + at, count
+        while left >= FEW:
+            for i in range(ceil_div(FEW * WEAVE * sizeof(floating), CACHE_LINE)):
+                prefetch(coming + i * CACHE_LINE)
+            for i in range(vectors):
+                totals[i] = totals[i] + sum_vectors(items + i * SUM_LANES, FEW, width)
+            items, left = items + FEW * width, left - FEW
+            coming += FEW * WEAVE * sizeof(floating)
+        while left:
+            for i in range(vectors):
+                totals[i] = totals[i] + load_sums(items + i * SUM_LANES)
+            items, left = items + width, left - 1
+        for i in range(vectors):
+            store_sums(strands + at + i * SUM_LANES, totals[i])
+        at += WEAVE
+
+
+cdef inline Py_ssize_t woven_pitch(
+    const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width
+) noexcept nogil:
+    """Summing a short gap between rows as well is quicker than closing it."""
+    cdef Py_ssize_t step = job.row_step
+    if step > min(width + MAX_GAP, <Py_ssize_t>MAX_WOVEN) or job.format.swapped:
+        return width
+    return step if <const char*>(rows + count * step) <= job.per_row_end else width
 
 
 cdef inline void add_woven(
@@ -44,18 +65,19 @@ cdef inline void add_woven(
     cdef double[WEAVE * MAX_WOVEN] strands
     cdef floating[SWEPT_ITEMS] staged
     cdef const floating* swept
-    cdef Py_ssize_t k, some, done = 0, most = MAX_WOVEN // width * FEW * WEAVE
+    cdef Py_ssize_t pitch = 1 if width == 1 else woven_pitch(job, rows, count, width)
+    cdef Py_ssize_t k, some, done = 0, most = MAX_WOVEN // pitch * FEW * WEAVE
     cdef const double* column
     while done < count:
         swept, some = rows + done * job.row_step, min(count - done, most)
-        if job.row_step != width or job.format.swapped:
+        if job.row_step != pitch or job.format.swapped:
             swept = staged_rows(job, swept, some, width, &staged[0])
-        add_strands(swept, some // WEAVE, WEAVE * width, strands, not done)
-        for k in range(some % WEAVE * width):
-            strands[k] += widen(read_item(swept + some // WEAVE * WEAVE * width + k, False))
+        add_strands(swept, some // WEAVE, WEAVE * pitch, strands, not done)
+        for k in range(some % WEAVE * pitch):
+            strands[k] += widen(read_item(swept + some // WEAVE * WEAVE * pitch + k, False))
         done += some
     for k in range(width):
         column = strands + k
-        totals[k] = ((column[0] + column[4 * width]) + (column[width] + column[5 * width])) + (
-            (column[2 * width] + column[6 * width]) + (column[3 * width] + column[7 * width])
+        totals[k] = ((column[0] + column[4 * pitch]) + (column[pitch] + column[5 * pitch])) + (
+            (column[2 * pitch] + column[6 * pitch]) + (column[3 * pitch] + column[7 * pitch])
         )
