@@ -27,7 +27,7 @@ def low_limits(rng):
         ([resize], "MIN_STAGED", [0]),
         ([resize_tiles], "SCRATCH_BYTES", [2048]),
         ([resize_tiles], "MAX_PACKED_TAPS", [10]),
-        ([nearest], "LONG_AXIS", [4]),
+        ([segments, nearest], "LONG_AXIS", [4]),
         ([nearest], "MIN_REPEATED", [2]),
         ([nearest], "MAX_FOLDED", [16]),
         ([vote], "ROW_BYTES", [64]),

@@ -19,6 +19,7 @@ RUN_COST = 200  # of starting a run, in items
 MAX_FOLDED = 24
 MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
 MIN_PAIRED_RUN = 64, 1024  # if the second pass shrinks, and if it grows and so repeats the first
+GATHER_ROWS = 4  # as in resize_rows.pxd: fewer take as long
 SHORT_ROW = 48  # shorter ones are gathered several at a time
 
 
@@ -124,6 +125,8 @@ def _widths(
 
     def cost(widths: list[int]) -> float:
         per_tile = sum(items + RUN_COST * rows for items, rows in stages_of(widths))
+        if dims[row].table is not None:
+            per_tile *= -(-GATHER_ROWS // prod(widths[:row]))
         return round(per_tile * tile_count(widths))
 
     def moved(stages: list[tuple[int, int]]) -> int:

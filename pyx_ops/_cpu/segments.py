@@ -13,6 +13,7 @@ from pyx_ops._types import Array, Region, Shape
 
 SEGMENT_TAPS = 1 << 19
 REPEAT_ROWS = 1024
+LONG_AXIS = 1 << 17  # beyond it a table leaves the cache, so one that repeats is quicker
 MIN_PER_SHARED = 8
 
 
@@ -83,7 +84,7 @@ def resize_segments(plan: ResizePlan) -> Iterator[tuple[Region, Shape]]:
     for axis, resampling in plan.passes.items():
         size = plan.shape[axis]
         rows = max(SEGMENT_TAPS // max(resampling.most_taps(plan.transposed, edges=False), 1), 1)
-        if size <= rows:
+        if size <= min(rows, LONG_AXIS):
             continue
         busy, offset = (0, size), plan.part.origin(axis)[0]
         if plan.transposed:
