@@ -13,6 +13,7 @@ from benchmarks.peers.timing import Result, best_medians, check_agreement
 from benchmarks.suite import crop, pool, resize, sequence, unpool, vote
 from benchmarks.suite.workload import Runner, arrays_of
 
+ROUND_SECONDS = 0.01
 COPY_SHARE = 0.7  # of the copy bandwidth, at which a row with a target above 1 also holds
 
 
@@ -73,13 +74,12 @@ def measure(row: Row, rounds: int) -> Result:
         zoom = np.divide(call.args[1], x.shape).tolist()
         peers["cupyx"] = lambda: ndimage.zoom(x, zoom, order=1, mode="nearest", grid_mode=True)
     for name, runner in peers.items():
-        theirs = cupy.from_dlpack(arrays_of(runner())[0]).get()
-        check_agreement(call, results[0].get(), name, theirs)
+        check_agreement(call, results[0], name, cupy.from_dlpack(arrays_of(runner())[0]))
     read = results if call.function == "crop" else call.inputs
     # A copy reads and writes each byte, so half as many make the same traffic.
     copied = cupy.zeros(sum(array.nbytes for array in (*read, *results)) // 2, np.uint8)
     runners = {"ours": call.bound(), "floor": copied.copy, **peers}
-    times = best_medians(runners, rounds, event_time)
+    times = best_medians(runners, rounds, event_time, ROUND_SECONDS)
     ours, floor = times.pop("ours"), times.pop("floor")
     return Result(
         row.group, row.name, row.target, ours, floor, times, (row.target > 1) / COPY_SHARE

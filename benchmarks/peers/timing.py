@@ -61,7 +61,7 @@ def check_agreement(call: Call, ours: Any, peer: str, theirs: Any) -> None:
     limit = (2e-2 if ours.dtype == np.float16 else 2e-4) * float(np.abs(ours).max()) + (
         ours.dtype.kind != "f"
     )
-    if not differences.max(initial=0) <= limit:
+    if not (differences <= limit).all():
         raise AssertionError(f"{peer} differs from {function} by {differences.max()}")
 
 
