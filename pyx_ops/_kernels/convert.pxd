@@ -12,10 +12,10 @@ from libc.stdint cimport (
     uint32_t,
     uint64_t,
 )
-from libc.string cimport memcpy
 
 from pyx_ops._kernels.lanes cimport (
     MAX_LANES,
+    copy_fixed,
     double_to_half,
     half,
     half_to_float,
@@ -117,7 +117,7 @@ cdef inline void load_items(
             while BLOCK <= count and done < count:
                 done = min(done, count - BLOCK)
                 widen_items(source + done, sizeof(item), False, BLOCK, &block[0])
-                memcpy(target + done, block, sizeof(block))
+                copy_fixed(target + done, block, sizeof(block))
                 done += BLOCK
         widen_items(source + done, sizeof(item), False, count - done, target + done)
 

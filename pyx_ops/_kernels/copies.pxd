@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from pyx_ops._kernels.lanes cimport prefetch
+from pyx_ops._kernels.lanes cimport copy_fixed, prefetch
 from pyx_ops._kernels.parallel cimport CACHE_LINE
 
 
@@ -10,8 +10,8 @@ cdef inline void copy_ends(
     char* target, const char* source, size_t bytes, size_t end
 ) noexcept nogil:
     """Copy from `end` to twice `end` bytes."""
-    memcpy(target, source, end)
-    memcpy(target + bytes - end, source + bytes - end, end)
+    copy_fixed(target, source, end)
+    copy_fixed(target + bytes - end, source + bytes - end, end)
 
 
 cdef inline void copy_bytes(
@@ -22,16 +22,16 @@ cdef inline void copy_bytes(
     if ahead:
         prefetch(source + ahead)
     if bytes >= CACHE_LINE:
-        memcpy(target, source, CACHE_LINE)
+        copy_fixed(target, source, CACHE_LINE)
         done = CACHE_LINE - <size_t>target % CACHE_LINE
         while done + CACHE_LINE < bytes:
             if ahead:
                 prefetch(source + done + ahead)
-            memcpy(target + done, source + done, CACHE_LINE)
+            copy_fixed(target + done, source + done, CACHE_LINE)
             done += CACHE_LINE
         if ahead:
             prefetch(source + bytes + ahead)
-        memcpy(target + bytes - CACHE_LINE, source + bytes - CACHE_LINE, CACHE_LINE)
+        copy_fixed(target + bytes - CACHE_LINE, source + bytes - CACHE_LINE, CACHE_LINE)
     elif bytes >= 32:
         copy_ends(target, source, bytes, 32)
     elif bytes >= 16:

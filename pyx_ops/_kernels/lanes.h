@@ -35,6 +35,20 @@ template <class V, class At> INLINE V from_lanes(At at) {
     if constexpr (count == 8) return V{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
 }
 
+// `memcpy` of a constant size, which for AVX2 GCC would do in half vectors.
+INLINE void copy_fixed(void* to, const void* from, size_t bytes) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    if (bytes % VECTOR_BYTES == 0) {
+        for (size_t at = 0; at < bytes; at += VECTOR_BYTES) {
+            auto whole = _mm256_loadu_si256((const __m256i*)((const char*)from + at));
+            _mm256_storeu_si256((__m256i*)((char*)to + at), whole);
+        }
+        return;
+    }
+#endif
+    std::memcpy(to, from, bytes);
+}
+
 // Whole lanes to and from scratch memory.
 #define SCRATCH_ACCESS(Item)                                                                  \
     void spill(char* to, int64_t at) const { std::memcpy(to + at * sizeof(Item), &v, sizeof v); } \
@@ -83,7 +97,7 @@ template <class T> struct Marks {
     template <class Index> void store(Index* to, int64_t base) const {
         using Indices = Vector<Index, LANES<T> * sizeof(Index)>;
         Indices indices = __builtin_convertvector(v, Indices) + Index(base);
-        std::memcpy((void*)to, &indices, sizeof indices);
+        copy_fixed(to, &indices, sizeof indices);
     }
 };
 
@@ -186,6 +200,12 @@ template <class T> INLINE void store(T* to, Lanes<T> lanes) {
         _mm_storeu_si128((__m128i*)to, _mm256_cvtps_ph(lanes.v, _MM_FROUND_TO_NEAREST_INT));
 #else
         for (int lane = 0; lane < LANES<T>; ++lane) write_item(to + lane, to_half(lanes.v[lane]));
+#endif
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    } else if constexpr (sizeof(T) == 1) {  // which GCC would take apart lane by lane
+        auto bytes = _mm256_shuffle_epi8(__m256i(lanes.v), _mm256_set1_epi32(0x0c080400));
+        auto low = _mm256_castsi256_si128(bytes), high = _mm256_extracti128_si256(bytes, 1);
+        _mm_storel_epi64((__m128i*)to, _mm_unpacklo_epi32(low, high));
 #endif
     } else {
         auto items = __builtin_convertvector(lanes.v, Vector<T, LANES<T> * sizeof(T)>);

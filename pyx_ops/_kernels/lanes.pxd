@@ -30,6 +30,7 @@ cdef extern from "picks.h" nogil:
     void prefetch(const void* address)
     void prefetch_near "__builtin_prefetch"(const void* address)
     void prefetch_range(const char* start, Py_ssize_t bytes)
+    void copy_fixed(void* target, const void* source, size_t bytes)
 
     enum:
         VECTOR_BYTES

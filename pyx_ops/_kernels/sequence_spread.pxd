@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT32, load_items, store_items
 from pyx_ops._kernels.copies cimport copy_bytes
 from pyx_ops._kernels.lanes cimport (
+    copy_fixed,
     floating,
     half,
     lane_count,
@@ -73,12 +74,12 @@ cdef inline void spill_rows(
         splat_rows(target, rows * step, read_as[uint64_t](source))
     elif copied in (64, 128):
         for k in range(rows):
-            memcpy(target + k * step, source, 64 if copied == 64 else 128)
+            copy_fixed(target + k * step, source, 64 if copied == 64 else 128)
     elif copied in (16, 32) and step <= 32:  # in fours, so that few rows take no branch
-        memcpy(held, source, copied)
+        copy_fixed(held, source, copied)
         while True:
             for k in range(4):
-                memcpy(target + k * step, held, copied)
+                copy_fixed(target + k * step, held, copied)
             target, rows = target + 4 * step, rows - 4
             if rows <= 0:
                 return
@@ -93,7 +94,7 @@ cdef inline void splat_exactly(
     cdef char[SPLAT_BYTES] splat
     spill_rows(splat, source, 1, size, size, True)
     while bytes > SPLAT_BYTES:
-        memcpy(target, splat, SPLAT_BYTES)
+        copy_fixed(target, splat, SPLAT_BYTES)
         target, bytes = target + SPLAT_BYTES, bytes - SPLAT_BYTES
     if bytes:
         copy_bytes(target, splat, bytes, 0)
