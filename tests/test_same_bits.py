@@ -1,10 +1,13 @@
 """Arrays large enough for many tasks give the same bits on every level and thread count."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pytest
 
 import pyx_ops
-from tests.arrays import assert_same_bits, awkward, cases, pick, random_values
+from tests.arrays import assert_same_bits, awkward, cases, pick, random_values, with_specials
 from tests.levels import LEVELS, running_on
 
 
@@ -64,3 +67,21 @@ def test_every_float16_converts_as_numpy_does(ops):
         x = np.concatenate([x, np.nextafter(x, np.inf), np.nextafter(x, -np.inf)])
         with np.errstate(over="ignore"):
             np.testing.assert_array_equal(ops.resize(x, len(x), dtype="f2"), x.astype("f2"))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "u1", "i2", "u2"])
+def test_rows_of_pixels_give_the_bits_of_planes(ops, dtype):
+    for rng in cases(12):
+        shape = 2, *rng.integers(1, [12, 70]), pick(rng, [8, 16, 27, 64, 128, 129])
+        scales = [pick(rng, [0.25, 1 / 3, 0.5, 0.8, 1, 1.5]) for _ in range(2)]
+        size = [max(round(n * scale), 1) for n, scale in zip(shape[1:3], scales, strict=True)]
+        x = with_specials(rng, random_values(rng, shape, dtype), 0.01)
+        options = {"axes": (1, 2), "align": pick(rng, ["half_pixel", "corners"])}
+        options["mode"] = pick(rng, ["linear", "linear", "cubic"])
+        calls = [partial(ops.resize, size=size, **options)]
+        if x.dtype.kind == "f":
+            calls.append(partial(ops.resize_backward, input_shape=(2, *size, shape[3]), **options))
+        planes = np.moveaxis(np.moveaxis(x, 3, 1).copy(), 1, 3)
+        mirrored = x.transpose(0, 2, 1, 3).copy().transpose(0, 2, 1, 3)
+        for call, pixels in product(calls, (awkward(rng, x, "C"), mirrored)):
+            assert_same_bits(call(pixels), call(planes))

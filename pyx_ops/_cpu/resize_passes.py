@@ -57,6 +57,17 @@ def _without_unused(dim: Dim, share: float) -> Dim:
     return replace(dim, table=dim.table._replace(taps=taps), used=used)
 
 
+def _is_linear(dim: Dim) -> bool:
+    """Then a row of short runs goes in one loop, which converts them at little cost."""
+    return bool(np.diff(cast(Table, dim.table).starts).max() <= 2)
+
+
+def _converts_last(dims: list[Dim], last: int, dtype: DType, work_dtype: DType) -> bool:
+    dim, run = dims[last], prod(dim.size for dim in dims[last + 1 :])
+    short = dtype != work_dtype and MAX_FOLDED < run < SHORT_RUN // 2
+    return short and (dim.size > dim.length or not _is_linear(dim))
+
+
 def _converts_first(dims: list[Dim], first: int, dtype: DType, work_dtype: DType) -> bool:
     """A blend converts a run each time that it reads it, which is slow if it is short or spaced."""
     table, run = dims[first].table, prod(dim.length for dim in dims[first + 1 :])
@@ -66,6 +77,8 @@ def _converts_first(dims: list[Dim], first: int, dtype: DType, work_dtype: DType
     reads = len(table.taps) / (int(np.ptp(table.taps)) + 1)  # of each run
     if dims[-1].source_step != dtype.itemsize:
         return reads > 2
+    if reads <= 2 and dtype.itemsize <= 2 and _is_linear(dims[first]):
+        return False
     return dtype != work_dtype and run < SHORT_RUN * min(reads / 2, 1)
 
 
@@ -91,8 +104,7 @@ def kernel_for(
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
     dims = [_without_unused(dim, _sparse_share(dims, n, passes)) for n, dim in enumerate(dims)]
     first = _converts_first(dims, passes[0], dtype, plan.work_dtype)
-    last_run = prod(dim.size for dim in dims[passes[-1] + 1 :])
-    last = plan.dtype != plan.work_dtype and MAX_FOLDED < last_run < SHORT_RUN // 2
+    last = _converts_last(dims, passes[-1], plan.dtype, plan.work_dtype)
     if first or last:  # a pass that only converts takes whole tiles as its runs
         dims = [Dim(-1, 1, 1, 0, 0, Table.identity(plan.work_dtype)), *dims]
         passes = [*[0] * first, *(number + 1 for number in passes), *[0] * last]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import gcd, prod
+from typing import cast
 
 import numpy as np
 
@@ -20,6 +21,8 @@ MAX_FOLDED = 24
 MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
 MIN_PAIRED_RUN = 64, 1024  # if the second pass shrinks, and if it grows and so repeats the first
 GATHER_ROWS = 4  # as in resize_rows.pxd: fewer take as long
+MIN_PIXEL_BYTES = 64  # shorter runs than the above are paired too, a row of them at a time
+MIN_PIXELS = 32, 8  # in such a row, and in one that is at least halved
 SHORT_ROW = 48  # shorter ones are gathered several at a time
 
 
@@ -75,11 +78,17 @@ def pairing(dims: list[Dim], passes: list[int]) -> int:
     extents, best, most = [dim.length for dim in dims], -1, 0
     for turn, pair in enumerate(pairwise(passes)):
         extents[pair[0]] = dims[pair[0]].size
-        tables = [dims[number].table for number in pair]
-        taps = np.concatenate([np.diff(table.starts) for table in tables if table])
+        tables = [cast(Table, dims[number].table) for number in pair]
+        taps = [np.diff(table.starts) for table in tables]
         grows = dims[pair[1]].size > dims[pair[1]].length
-        long_runs = prod(extents[max(pair) + 1 :]) >= MIN_PAIRED_RUN[grows]
-        if long_runs and 1 <= taps.min() <= taps.max() <= 2 and prod(extents) > most:
+        row, run = dims[max(pair)], prod(extents[max(pair) + 1 :])
+        pays = run >= MIN_PAIRED_RUN[grows] or (
+            not grows
+            and run * tables[0].weights.itemsize >= MIN_PIXEL_BYTES
+            and row.length >= MIN_PIXELS[row.length >= 2 * row.size]
+            and all(np.median(counts) == 2 for counts in taps)
+        )
+        if pays and all(1 <= n.min() <= n.max() <= 2 for n in taps) and prod(extents) > most:
             best, most = turn, prod(extents)
     return best
 
@@ -102,6 +111,13 @@ def _buffers(stages: list[tuple[int, int]]) -> tuple[int, int]:
     return max(between[0::2], default=0), max(between[1::2], default=0)
 
 
+def _window(dim: Dim, width: int, reach: int, halo: int) -> int:
+    """Roughly the inputs of `width` outputs. Never under their share, or a cut would seem a gain."""
+    if dim.table is None:
+        return width
+    return min(max((width - 1) * reach // dim.size + halo, -(-width * reach // dim.size)), reach)
+
+
 def _widths(
     dims: list[Dim], passes: list[int], paired: int, itemsize: int, threads: int
 ) -> list[int]:
@@ -114,10 +130,7 @@ def _widths(
     halos = [0 if dim.table is None else int(np.diff(dim.table.starts).max()) for dim in dims]
 
     def stages_of(widths: list[int]) -> list[tuple[int, int]]:
-        windows = [
-            width if dim.table is None else min((width - 1) * reach // dim.size + halo, reach)
-            for dim, width, reach, halo in zip(dims, widths, reaches, halos, strict=True)
-        ]
+        windows = list(map(_window, dims, widths, reaches, halos))
         return _stages(windows, widths, passes, paired, row)
 
     def tile_count(widths: list[int]) -> float:

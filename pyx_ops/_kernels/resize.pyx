@@ -26,6 +26,7 @@ from pyx_ops._kernels.resize_rows cimport GATHER_ROWS, Table, Term, block_start,
 from pyx_ops._kernels.resize_short cimport blend_planes, find_planes
 
 include "resize_blend.pxi"
+include "resize_pixels.pxi"
 
 cnp.import_array()
 
@@ -112,6 +113,9 @@ cdef void walk(Pass* step, int dim, const char* source, char* target, real* stag
     if dim == step.plane_dim:
         blend_short(step, source, target, stage)
         return
+    if dim + 1 == step.depth and step.has_pixels:
+        blend_pixels(step, source, target, stage)
+        return
     for i in range(step.counts[dim]):
         if dim == step.axis:
             step.place = step.tiles[dim].start + i
@@ -179,6 +183,7 @@ cdef inline void resize_tile(const Job* job, Py_ssize_t number, real* stage) noe
         choose_loop(&step, gathers, numbers[step.axis])
         aim_prefetch(&step, writes_result)
         find_planes(&step, lane_count(stage))
+        step.has_pixels = has_pixels(&step, lane_count(stage))
         if step.depth:
             walk(&step, 0, source, target, stage)
         else:

@@ -21,7 +21,7 @@ from pyx_ops._kernels.resize_rows cimport (
 
 
 cdef inline bint is_narrow(const Job* job) noexcept nogil:
-    """Whether `blend_narrow` can read the source."""
+    """Whether `blend_few` can widen the source as it reads it."""
     return (
         job.source_format.kind in (FLOAT16, UINT8, INT16, UINT16) and not job.source_format.swapped
         and job.dims[job.ndim - 1].source_step == job.source_format.size
@@ -58,10 +58,10 @@ cdef void blend_any(
         blend_taps(runs, weights, 1, 0, count, target, ahead)
 
 
-cdef void blend_narrow(
+cdef void blend_few(
     const Pass* step, const char* source, Py_ssize_t count, real* target, Ahead ahead
 ) noexcept nogil:
-    """Blend a few runs of the source straight from the type that it `widens`."""
+    """Blend up to BLEND_TAPS runs, of the working type or of the one that the pass `widens`."""
     cdef const real* runs[BLEND_TAPS]
     cdef real weights[BLEND_TAPS]
     cdef const Table* table = &step.job.dims[step.axis].table
@@ -74,7 +74,9 @@ cdef void blend_narrow(
     else:
         list_runs(step, source, first, taps, runs)
     ahead.source = step.ahead.source
-    if real is float:
+    if not step.widens:
+        blend_any(runs, own, taps, groups, count, target, ahead)
+    elif real is float:
         if kind == FLOAT16:
             blend_any(<const half**>runs, own, taps, groups, count, target, ahead)
         elif kind == UINT8:
@@ -105,7 +107,7 @@ cdef void blend_staged(
         total = stage + BLEND_TAPS * STAGE_ITEMS if step.converts_target else <real*>target + done
         ahead = Ahead(0, target + done * target_step - <char*>total)
         if step.widens and end - first <= BLEND_TAPS:
-            blend_narrow(step, source + done * source_step, count, total, ahead)
+            blend_few(step, source + done * source_step, count, total, ahead)
         elif step.next_axis >= 0:
             taps, groups = end - first, list_pair(step, source + done * source_step, runs, weights)
             for tap in range(taps * groups):
@@ -158,16 +160,14 @@ cdef inline void blend(
     const Pass* step, const char* source, char* target, real* stage
 ) noexcept nogil:
     cdef const real* runs[BLEND_TAPS]
-    cdef real weights[BLEND_TAPS]
     cdef const Table* table = &step.job.dims[step.axis].table
     cdef Py_ssize_t first = table.starts[step.place]
     cdef Py_ssize_t taps = table.starts[step.place + 1] - first
     cdef const real* own = <const real*>table.weights + first
-    cdef int groups
     if taps == 0:
         memset(target, 0, step.run * step.target_steps[step.job.ndim - 1])
     elif step.widens and taps <= BLEND_TAPS and not step.converts_target:
-        blend_narrow(step, source, step.run, <real*>target, step.ahead)
+        blend_few(step, source, step.run, <real*>target, step.ahead)
     elif step.converts_source or step.converts_target or taps > BLEND_TAPS and (
         taps > MANY_TAPS or step.run < 2 * lane_count(stage)
         or step.ahead.source and taps <= 3 * BLEND_TAPS  # then prefetching counts for more
@@ -175,12 +175,8 @@ cdef inline void blend(
         blend_staged(step, source, target, stage)
     elif taps > BLEND_TAPS:
         blend_many(step, source, first, taps, <real*>target)
-    elif step.next_axis >= 0:
-        groups = list_pair(step, source, runs, weights)
-        blend_any(runs, weights, taps, groups, step.run, <real*>target, step.ahead)
-    elif step.ahead.source or taps & 1:
-        list_runs(step, source, first, taps, runs)
-        blend_any(runs, own, taps, 0, step.run, <real*>target, step.ahead)
+    elif step.next_axis >= 0 or step.ahead.source or taps & 1:
+        blend_few(step, source, step.run, <real*>target, step.ahead)
     elif taps == 2:  # the commonest, whose runs may be too short to be worth a call
         list_runs(step, source, first, 2, runs)
         blend_taps(runs, own, 2, 0, step.run, <real*>target, Ahead(0, step.ahead.target))

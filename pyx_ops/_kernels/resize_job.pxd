@@ -58,7 +58,7 @@ cdef struct Pass:
     const Gather* gather  # NULL if the pass blends
     const Py_ssize_t* block_terms
     Py_ssize_t inputs, outputs  # the items of one row of it
-    bint reads_source, converts_source, converts_target, widens
+    bint reads_source, converts_source, converts_target, widens, has_pixels
     int queued
     const char* queued_sources[GATHER_ROWS]
     char* queued_targets[GATHER_ROWS]
