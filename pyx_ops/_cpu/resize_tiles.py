@@ -112,7 +112,7 @@ def _buffers(stages: list[tuple[int, int]]) -> tuple[int, int]:
 
 
 def _window(dim: Dim, width: int, reach: int, halo: int) -> int:
-    """Roughly the inputs of `width` outputs. Never under their share, or a cut would seem a gain."""
+    """The inputs of `width` outputs: at least their share, or a cut would seem a gain."""
     if dim.table is None:
         return width
     return min(max((width - 1) * reach // dim.size + halo, -(-width * reach // dim.size)), reach)
