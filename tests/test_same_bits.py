@@ -85,3 +85,17 @@ def test_rows_of_pixels_give_the_bits_of_planes(ops, dtype):
         mirrored = x.transpose(0, 2, 1, 3).copy().transpose(0, 2, 1, 3)
         for call, pixels in product(calls, (awkward(rng, x, "C"), mirrored)):
             assert_same_bits(call(pixels), call(planes))
+
+
+def test_int64_converts_with_one_rounding(ops):
+    rng = np.random.default_rng(0)
+    edges = [sign * 2**n + d for n in range(63) for sign in (-1, 1) for d in (-1, 0, 1)]
+    whole = random_values(rng, 4000, "i8") >> rng.integers(0, 64, 4000)
+    whole = np.concatenate([edges, [-(2**63), 2**63 - 1], whole])
+    assert_same_bits(ops.resize(whole, len(whole), dtype="f8"), whole.astype("f8"))
+    x = np.concatenate([[1e300, -1e300, 1.5 * 2**63, 1e-20], whole, whole + 0.5, whole / 1024])
+    x = np.concatenate([x, np.nextafter(x, np.inf), np.nextafter(x, -np.inf)])
+    expected = [min(max(round(value), -(2**63)), 2**63 - 1) for value in x.tolist()]
+    assert ops.resize(x, len(x), dtype="i8").tolist() == expected
+    specials = np.tile([np.nan, np.inf, -np.inf], 4)
+    assert ops.resize(specials, 12, dtype="i8").tolist() == [0, 2**63 - 1, -(2**63)] * 4

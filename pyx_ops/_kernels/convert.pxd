@@ -109,7 +109,7 @@ cdef inline void load_items(
                 widen_to_floats(source + done, target + done)
                 widen_to_floats(source + count - lanes, target + count - lanes)
                 return
-        elif item is half and working is double:
+        elif (item is half or item is int64_t) and working is double:
             while done + lanes <= count:
                 store(target + done, load_doubles(source + done))
                 done += lanes

@@ -188,6 +188,17 @@ template <class T> INLINE Lanes<double> load_doubles(const T* from) {
     if constexpr (std::is_same_v<T, float>) return {_mm256_cvtps_pd(_mm_loadu_ps(from))};
     if constexpr (std::is_same_v<T, half>)
         return {_mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadl_epi64((const __m128i*)from)))};
+    if constexpr (std::is_same_v<T, int64_t>) {
+#if defined(__AVX512F__)
+        return {_mm256_cvtepi64_pd(read_as<__m256i>(from))};
+#else
+        // Each half becomes the low bits of a double, and only their sum rounds.
+        auto bits = read_as<Vector<uint64_t>>(from);
+        auto low = Vector<double>((bits & 0xffffffff) | 0x4330000000000000);  // plus 2^52
+        auto high = Vector<double>(bits >> 32 ^ 0x4530000080000000);          // plus 2^84 + 2^63
+        return {(high - (0x1p84 + 0x1p63 + 0x1p52)) + low};
+#endif
+    }
     return {Vector<double>{at(0), at(1), at(2), at(3)}};
 #else
     return {Vector<double>{at(0), at(1)}};

@@ -43,10 +43,20 @@ template <class T> INLINE bool store_rounded_doubles(T* to, const double* from) 
         _mm_storeu_si128((__m128i*)to, _mm256_cvtpd_epi32(value));
         return true;
     }
-#endif
+    if constexpr (std::is_same_v<T, int64_t>) {
 #if defined(__AVX512F__)
-    if constexpr (std::is_same_v<T, int64_t>) {  // too large converts to the lowest, so flip that
-        _mm256_storeu_si256((__m256i*)to, _mm256_cvtpd_epi64(value) ^ __m256i(value >= 0x1p63));
+        __m256i whole = _mm256_cvtpd_epi64(value);
+#else
+        // In halves. Adding 2^52 leaves the lower one in the low bits.
+        __m256d rounded = _mm256_round_pd(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+        __m256d limit = _mm256_set1_pd(0x1p63);
+        rounded = _mm256_min_pd(_mm256_max_pd(rounded, -limit), limit);
+        __m256d high = _mm256_floor_pd(rounded * 0x1p-32);
+        auto low = Vector<uint64_t>((rounded - high * 0x1p32) + 0x1p52) & 0xffffffff;
+        auto whole = __m256i(Vector<uint64_t>(high + 0x1.8p52) << 32 | low);
+#endif
+        // Too large converts to the lowest, so flip that.
+        _mm256_storeu_si256((__m256i*)to, whole ^ __m256i(value >= 0x1p63));
         return true;
     }
 #endif
