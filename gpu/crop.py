@@ -22,7 +22,7 @@ def _prepare(plan: CropPlan, result: Strided, source: Strided) -> Launch:
     dims = [Dim(plan.shape[a], steps[a], plan.lows[a], plan.highs[a]) for a in result.order]
     dims, items = walks.widened(dims, itemsize, origin, result.misalignment, source.misalignment)
     walk, size = walks.walk(dims, abs(origin), turns=TURNS), items * itemsize
-    fill = np.frombuffer(plan.fill * items, f"u{size}" if size < 16 else "u8,u8")
+    fill = np.frombuffer(plan.fill * items, f"u{size}" if size < 16 else "V16")
     arguments = walk.scalar(origin // items), fill[0] if size < 16 else fill.copy()
     return Launch("crop", (kernels.word(size),), walk, *arguments)
 

@@ -35,13 +35,14 @@ BANDS = tuple(
 )
 BLOCKS = ("2, 2, false", "3, 3, false", "1, 4, false", "1, 4, true")  # rows, columns, joins
 AXES = ("3", "8")
+COLLECTED = (*(f"{w}, false" for w in WORDS), *(f"{w}, true" for w in WORDS[1:4]))  # or added
 
 # Each kernel's file, and the choices for its template arguments before Index.
 KERNELS: dict[str, tuple[str, tuple[tuple[str, ...], ...]]] = {
     "crop": ("crop.cu", (WORDS,)),
     "pool": ("pool.cu", (KINDS, BLOCKS)),
     "unpool": ("unpool.cu", (WORDS, INDICES)),
-    "collect": ("unpool.cu", (WORDS, INDICES)),
+    "collect": ("unpool.cu", (COLLECTED, INDICES)),
     "list_items": ("unpool.cu", (INDICES,)),
     "unpool_sorted": ("unpool.cu", (WORDS,)),
     "measure": ("sequence.cu", ()),
@@ -51,6 +52,7 @@ KERNELS: dict[str, tuple[str, tuple[tuple[str, ...], ...]]] = {
     "route": ("sequence.cu", (WORDS[1:4], INDICES)),
     "reduce_parts": ("sequence.cu", (FLOATS,)),
     "reduce": ("sequence.cu", (FLOATS,)),
+    "reduce_short": ("sequence.cu", (FLOATS,)),
     "resize_axis": ("resize.cu", ((*COMPUTED, *WIDENED),)),
     "resize": ("resize.cu", (JOINT, BANDS)),
     "nearest": ("nearest.cu", (WORDS,)),
@@ -100,7 +102,7 @@ def queue() -> tuple[int, ...]:
 
     One handle stands for every thread's own default stream, hence the thread.
     """
-    return cupy.cuda.Device().id, cupy.cuda.get_current_stream().ptr, threading.get_ident()
+    return cupy.cuda.runtime.getDevice(), cupy.cuda.get_current_stream().ptr, threading.get_ident()
 
 
 class Launch:
@@ -114,7 +116,7 @@ class Launch:
 
     def __call__(self, *first: Any) -> None:
         if self.blocks:
-            function = _function(self.instance, cupy.cuda.Device().id)
+            function = _function(self.instance, cupy.cuda.runtime.getDevice())
             function((self.blocks,), (THREADS,), (*first, *self.arguments))
 
 

@@ -203,3 +203,41 @@ __global__ void reduce(Float* __restrict__ values, i64* __restrict__ indices,
         if (indices) indices[at.offsets[3] + at.along[0] * index_step] = length ? all.index : -1;
     });
 }
+
+// The same where rows are wide and no sequence is long. A thread takes several columns.
+template <class Float, class Index>
+__global__ void __launch_bounds__(THREADS, 3)
+reduce_short(Float* __restrict__ values, i64* __restrict__ indices,
+             const Float* __restrict__ source, const i64* __restrict__ ends, i32 mode, f64 fill,
+             Index row_step, Index index_step, Walk walk) {
+    constexpr int TURNS = 4;
+    each<Index>(walk, [&](const Place<Index>& at) {
+        Index start = start_of(ends, at.along[0]), end = ends[at.along[0]];
+        struct Row { Index number; Float items[TURNS]; };
+        auto read = [&](Index number) {
+            Row row = {number};
+#pragma unroll
+            for (int turn = 0; turn < TURNS; ++turn)
+                row.items[turn] = source[plus(at.offset(1, turn), number * row_step)];
+            return row;
+        };
+        Maximum<Float, Index> found[TURNS];
+        f64 totals[TURNS] = {};
+#pragma unroll
+        for (int turn = 0; turn < TURNS; ++turn) found[turn] = {as<Float>(fill), -1};
+        in_batches<4, Index>(start, end, 1, read, [&](const Row& row) {
+#pragma unroll
+            for (int turn = 0; turn < TURNS; ++turn)
+                if (mode != MAX) totals[turn] += as<f64>(row.items[turn]);
+                else if (row.number == start) found[turn] = {row.items[turn], start};
+                else found[turn].take_later({row.items[turn], row.number});
+        });
+#pragma unroll
+        for (int turn = 0; turn < TURNS; ++turn) {
+            if (mode == MEAN) totals[turn] /= f64(end - start);
+            if (mode != MAX && start < end) found[turn].value = as<Float>(totals[turn]);
+            values[at.offset(0, turn)] = found[turn].value;
+            if (indices) indices[at.offset(2, turn) + at.along[0] * index_step] = found[turn].index;
+        }
+    });
+}

@@ -33,7 +33,7 @@ from .arrays import (
 from .crop import clear
 from .kernels import Launch
 
-PART, MANY, REPEATED_ITEMS = 256, 64, 8  # as in sequence.cu
+PART, MANY, REPEATED_ITEMS, REDUCED_COLUMNS = 256, 64, 8, 4  # as in sequence.cu
 SECTOR = 32  # bytes that memory takes at once
 ROWS_PER_LANE = 8
 SUM_TYPE = np.dtype(np.float64)
@@ -74,9 +74,9 @@ def _largest(*arrays: Strided) -> int:
     return max(max(array.reach, *array.shape) for array in arrays)
 
 
-def _walk(walked: Strided, *others: Strided, lanes: int = 1) -> tuple[walks.Walk, list[Any]]:
+def _walk(walked: Strided, *others: Strided, **sharing: int) -> tuple[walks.Walk, list[Any]]:
     """Return the walk over an array, and the step along axis 0 of each of the others."""
-    walk = walks.walk(_dims(walked, *others), _largest(walked, *others), lanes=lanes)
+    walk = walks.walk(_dims(walked, *others), _largest(walked, *others), **sharing)
     return walk, [walk.scalar(array.steps[0]) for array in others]
 
 
@@ -166,6 +166,19 @@ def _reducing(
     return kept, first, Launch("reduce", types, walk, *arguments)
 
 
+@cached
+def _reducing_short(
+    plan: SequencePlan, values: Strided, indices: Strided, source: Strided
+) -> Launch | None:
+    """Only for rows too wide to be summed in strands, so that the bits are the same."""
+    is_wide = walks.lanes_for(prod(plan.shape[1:])) == walks.WARP
+    if not is_wide or prod(plan.shape) < walks.ENOUGH_THREADS:
+        return None
+    walk, steps = _walk(values, source, indices, turns=REDUCED_COLUMNS)
+    arguments = np.int32(MODES.index(plan.mode)), np.float64(plan.fill), *steps
+    return Launch("reduce_short", (kernels.type_name(plan.dtype),), walk, *arguments)
+
+
 def run_reduce(
     plan: SequencePlan, source: Any, sequences: Sequences, out: Any, indices_out: Any
 ) -> tuple[Any, Any]:
@@ -176,8 +189,11 @@ def run_reduce(
         if plan.with_indices:
             like = layout.dense(plan.shape, INDEX_TYPE, wanted.order)
             indices = target(like, indices_out, source, values)
-        arrays = values, values if indices is None else indices, source
-        kept, reduce_parts, reduce = _reducing(plan, sequences.has_long, *map(strided, arrays))
+        arrays = list(map(strided, (values, values if indices is None else indices, source)))
+        if not sequences.has_long and (reduce_short := _reducing_short(plan, *arrays)):
+            reduce_short(values, indices, source, ends)
+            return delivered(values, out), delivered(indices, indices_out)
+        kept, reduce_parts, reduce = _reducing(plan, sequences.has_long, *arrays)
         if sequences.has_long:
             parts = empty(kept)
             part_rows = empty(kept._replace(dtype=INDEX_TYPE)) if plan.mode == "max" else None

@@ -123,40 +123,72 @@ __global__ void unpool(Word* __restrict__ pooled, const Stored* __restrict__ ind
     });
 }
 
-// The same from the other side, which needs no clearing: each cell asks the windows that hold it.
-template <class Word, class Stored, class Index>
-__global__ void __launch_bounds__(THREADS, 4)
+// What a cell gets from the items that name it: their sum, or else the last.
+template <class Word, bool ADDS> struct Cell : Sum<Word> {};
+template <class Word> struct Cell<Word, false> {
+    Word last = {};
+    INLINE void add(Word word) { last = word; }
+    INLINE Word word() const { return last; }
+};
+
+// Two adjacent words in one store take memory half the time.
+template <class Word> INLINE void store_pair(Word* to, i64 step, bool has_second, Word a, Word b) {
+    struct alignas(2 * sizeof(Word)) Pair { Word a, b; };
+    if (sizeof(Word) <= 8 && has_second && step == 1 && u64(to) % sizeof(Pair) == 0) {
+        *(Pair*)to = {a, b};
+        return;
+    }
+    *to = a;
+    if (has_second) to[step] = b;
+}
+
+// The same from the other side, which needs no clearing: each square of four cells, on the last
+// two pooled axes, asks the windows that hold any of them. The walk counts squares.
+template <class Word, bool ADDS, class Stored, class Index>
+__global__ void __launch_bounds__(THREADS, 3)
 collect(const Word* __restrict__ pooled, const Stored* __restrict__ indices,
-        Word* __restrict__ full, i32 operation, Windows windows, Walk walk) {
-    constexpr int AT_ONCE = 4;
+        Word* __restrict__ full, Windows windows, Walk walk) {
+    constexpr int AT_ONCE = sizeof(Word) <= 4 ? 4 : 2;
     each<Index>(walk, [&](const Place<Index>& at) {
-        Index first[3], last[3], index = 0;
+        Index first[3], last[3], unused, index = 0, corner = 0;
+        bool has_second[3];
 #pragma unroll
         for (int i = 0; i < 3; ++i) {
-            holders(windows.axes[i], at.along[i], first[i], last[i]);
-            index = index * Index(windows.axes[i].length.value) + at.along[i];
+            const Windows::Axis& axis = windows.axes[i];
+            Index here = i ? 2 * at.along[i] : at.along[i];
+            has_second[i] = i && here + 1 < Index(axis.length.value);
+            holders(axis, here, first[i], unused);
+            holders(axis, here + has_second[i], unused, last[i]);
+            index = index * Index(axis.length.value) + here;
+            corner += here * Index(axis.steps[2]);
         }
+        Index width = windows.axes[2].length.value;
 #pragma unroll 1
         for (int turn = 0; at.has_turn(turn); turn += AT_ONCE) {
-            Sum<Word> sums[AT_ONCE];
-            Word placed[AT_ONCE] = {};
+            Cell<Word, ADDS> cells[AT_ONCE][2][2];
             each_window(windows, first, last, [&](Index value, Index naming, bool) {
                 Word words[AT_ONCE];
-                Stored named[AT_ONCE];
+                Index named[AT_ONCE];  // one that does not fit has been found out of range
 #pragma unroll
                 for (int i = 0; i < AT_ONCE; ++i) {
                     words[i] = pooled[plus(at.offset(0, turn + i), value)];
-                    named[i] = indices[plus(at.offset(1, turn + i), naming)];
+                    named[i] = Index(indices[plus(at.offset(1, turn + i), naming)]);
                 }
 #pragma unroll
-                for (int i = 0; i < AT_ONCE; ++i) {
-                    placed[i] = named[i] == index ? words[i] : placed[i];
-                    sums[i].add(named[i] == index ? words[i] : Word{});
+                for (int k = 0; k < 4 * AT_ONCE; ++k) {
+                    int i = k / 4, row = k / 2 % 2, column = k % 2;
+                    if (named[i] == index + row * width + column)
+                        cells[i][row][column].add(words[i]);
                 }
             });
 #pragma unroll
-            for (int i = 0; i < AT_ONCE; ++i)
-                full[at.offset(2, turn + i)] = operation == ADD ? sums[i].word() : placed[i];
+            for (int k = 0; k < 2 * AT_ONCE; ++k) {
+                int i = k / 2, row = k % 2;
+                if (row && !has_second[1]) continue;
+                Index offset = corner + row * Index(windows.axes[1].steps[2]);
+                store_pair(full + plus(at.offset(2, turn + i), offset), windows.axes[2].steps[2],
+                           has_second[2], cells[i][row][0].word(), cells[i][row][1].word());
+            }
         }
     });
 }

@@ -28,9 +28,8 @@ from .kernels import Launch
 OPERATIONS = ("check", "place", "add", "take")  # enum Operation
 MAX_RIVALS = 128  # windows that hold one cell; with more, sorting is less work
 MAX_TURNS = 8
-COLLECTED_TURNS = 16
+AT_ONCE, MAX_ROUNDS = 4, 4  # a thread collects so many planes, as in unpool.cu, so many times
 MAX_COLLECTED_CELLS = 16  # for each pooled item; with more, clearing them is less work
-MIN_COLLECTED_BATCH = 4  # AT_ONCE in unpool.cu
 
 
 class Methods(NamedTuple):
@@ -59,9 +58,13 @@ def _prepare(plan: UnpoolPlan, pooled: Strided, indices: Strided, full: Strided)
     collect = None
     batch = max((n for a, n in enumerate(full.shape) if a not in plan.windows), default=1)
     is_dense = prod(full.shape) <= MAX_COLLECTED_CELLS * items
-    if plan.operation != "take" and is_dense and batch >= MIN_COLLECTED_BATCH:
-        walk, windows = walk_over(full.shape, full.order, over_full=True, turns=COLLECTED_TURNS)
-        collect = Launch("collect", types, walk, operation, windows)
+    if plan.operation != "take" and is_dense and batch >= AT_ONCE:
+        halved = list(plan.windows)[-2:]
+        squares = tuple(-(-n // 2) if a in halved else n for a, n in enumerate(full.shape))
+        turns = AT_ONCE * walks.turns_for(prod(squares) // AT_ONCE, MAX_ROUNDS)
+        walk, windows = walk_over(squares, full.order, over_full=True, turns=turns)
+        adds = str(plan.operation == "add").lower()
+        collect = Launch("collect", (types[0], adds, types[1]), walk, windows)
 
     row_major = sorted(pooled.order, key=lambda axis: (axis in plan.windows, axis))
     walk, windows = walk_over(pooled.shape, row_major)

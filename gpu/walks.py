@@ -36,11 +36,14 @@ class Walk(NamedTuple):
 
 
 def struct(fields: Iterable[int], room: int = 0) -> Array:
-    """CuPy passes an array of one structured item by value. `room` fields of zero follow."""
+    """CuPy passes an array of one item by value, and sooner if that has no named fields.
+
+    `room` fields of zero follow.
+    """
     given = [field % 2**64 for field in fields]
     words = np.zeros(len(given) + room, np.uint64)
     words[: len(given)] = given
-    return words.view([("fields", np.uint64, words.shape)])
+    return words.view(f"V{words.nbytes}")
 
 
 def divisor(value: int, bits: int) -> Shape:
@@ -154,13 +157,13 @@ def pooled_walk(
 ) -> tuple[Walk, Array]:
     """Walk the pooled array, or else the full one, and describe the windows.
 
-    `steps` are of the pooled array, its indices and the full one. Along a pooled axis, only a
-    kernel can find its way on the side that is not walked.
+    `steps` are of the pooled array, its indices and the full one. Along a pooled axis, a kernel
+    finds its own way in the full array, and in the others unless they are walked.
     """
     missing = MAX_POOLED_AXES - len(windows)
     roles = {axis: missing + number for number, axis in enumerate(windows)}
     by_axis = list(zip(*steps, strict=True))
-    walked = [(0, 0, s[2]) if over_full else (*s[:2], 0) for s in by_axis]
+    walked = [(0, 0, 0) if over_full else (*s[:2], 0) for s in by_axis]
     dims = [
         Dim.whole(shape[a], walked[a], roles[a]) if a in roles else Dim.whole(shape[a], by_axis[a])
         for a in order

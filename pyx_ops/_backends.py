@@ -1,7 +1,7 @@
 """The one place where an array's type chooses a back end."""
 
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from importlib import import_module
 from typing import Any, Protocol, TypeVar, cast
 
@@ -54,6 +54,11 @@ class Backend(Protocol):
     ) -> tuple[Array, Any]: ...
 
 
+@cache
+def _loaded(name: str) -> Backend:
+    return cast(Backend, import_module(name))
+
+
 def dispatch(value: Any, name: str) -> tuple[Backend, Array]:
     """Return the back end for a function's main argument, and that argument as its array."""
     if type(value) is ndarray:
@@ -63,9 +68,9 @@ def dispatch(value: Any, name: str) -> tuple[Backend, Array]:
     if isinstance(value, _described.Described):
         return cast(Backend, _described), cast(Array, value)
     if is_lazy(value):
-        backend = cast(Backend, import_module("pyx_ops._dask"))
+        backend = _loaded("pyx_ops._dask")
     else:
-        backend = cast(Backend, import_module("pyx_ops.gpu")) if is_on_gpu(value) else _cpu
+        backend = _loaded("pyx_ops.gpu") if is_on_gpu(value) else _cpu
     return backend, backend.as_array(value, name)
 
 

@@ -40,7 +40,9 @@ class Device:
 cuda = SimpleNamespace(
     Device=Device,
     get_current_stream=lambda: SimpleNamespace(ptr=state.stream),
-    runtime=SimpleNamespace(getDeviceCount=lambda: 0, getDeviceProperties=None),
+    runtime=SimpleNamespace(
+        getDevice=lambda: state.device, getDeviceCount=lambda: 0, getDeviceProperties=None
+    ),
 )
 
 
