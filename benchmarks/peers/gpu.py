@@ -66,6 +66,12 @@ def event_time(runner: Runner) -> float:
     return float(cupy.cuda.get_elapsed_time(start, stop)) / 1e3
 
 
+def copy_of(traffic: int) -> Runner:
+    """It reads half and writes half. `ndarray.copy` would go a byte at a time."""
+    source, target = (cupy.zeros(traffic // 2, np.uint8) for _ in range(2))
+    return partial(target.data.copy_from_device_async, source.data, source.nbytes)
+
+
 def measure(row: Row, rounds: int) -> Result:
     call = row.build().moved(partial(cupy.asarray, order="K"))
     x, results = call.args[0], arrays_of(call())
@@ -76,9 +82,8 @@ def measure(row: Row, rounds: int) -> Result:
     for name, runner in peers.items():
         check_agreement(call, results[0], name, cupy.from_dlpack(arrays_of(runner())[0]))
     read = results if call.function == "crop" else call.inputs
-    # A copy reads and writes each byte, so half as many make the same traffic.
-    copied = cupy.zeros(sum(array.nbytes for array in (*read, *results)) // 2, np.uint8)
-    runners = {"ours": call.bound(), "floor": copied.copy, **peers}
+    floor_runner = copy_of(sum(array.nbytes for array in (*read, *results)))
+    runners = {"ours": call.bound(), "floor": floor_runner, **peers}
     times = best_medians(runners, rounds, event_time, ROUND_SECONDS)
     ours, floor = times.pop("ours"), times.pop("floor")
     return Result(
