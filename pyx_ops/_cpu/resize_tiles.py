@@ -20,9 +20,9 @@ RUN_COST = 200  # of starting a run, in items
 MAX_FOLDED = 24
 MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
 MIN_PAIRED_RUN = 64, 1024  # if the second pass shrinks, and if it grows and so repeats the first
-GATHER_ROWS = 4  # as in resize_rows.pxd: fewer take as long
 MIN_PIXEL_BYTES = 64  # shorter runs than the above are paired too, a row of them at a time
 MIN_PIXELS = 32, 8  # in such a row, and in one that is at least halved
+GATHER_ROWS = 4  # as in resize_rows.pxd: fewer take as long
 SHORT_ROW = 48  # shorter ones are gathered several at a time
 
 

@@ -12,7 +12,7 @@ from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.sequence import INDEX_TYPE, SequencePlan, checked_lengths, exact_total, fault
 from pyx_ops._types import Array, Shape
 
-LONG_ROWS = 128
+LONG_ROWS = 128  # in the average sequence
 
 
 def measure(lengths: Array, name: str) -> tuple["_kernels.sequence.Sequences", int, int]:
