@@ -74,6 +74,9 @@ INLINE f64 multiply_add(f64 a, f64 b, f64 c) { return fma(a, b, c); }
 INLINE i32 plus(i32 a, i32 b) { return i32(u32(a) + u32(b)); }
 INLINE i64 plus(i64 a, i64 b) { return a + b; }
 
+INLINE u32 as_unsigned(i32 x) { return x; }
+INLINE u64 as_unsigned(i64 x) { return x; }
+
 template <class T> INLINE T lesser(T a, T b) { return a < b ? a : b; }
 template <class T> INLINE T greater(T a, T b) { return a > b ? a : b; }
 

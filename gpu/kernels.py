@@ -15,6 +15,7 @@ from .walks import Walk
 
 OPTIONS = ("--std=c++17",)
 THREADS = 256
+FINDINGS = 3
 
 KINDS = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "f32", "f64")  # enum Kind
 INDICES = ("i32", "i64")
@@ -42,6 +43,7 @@ KERNELS: dict[str, tuple[str, tuple[tuple[str, ...], ...]]] = {
     "crop": ("crop.cu", (WORDS,)),
     "pool": ("pool.cu", (KINDS, BLOCKS)),
     "unpool": ("unpool.cu", (WORDS, INDICES)),
+    "take": ("unpool.cu", (WORDS[1:4], INDICES)),
     "collect": ("unpool.cu", (COLLECTED, INDICES)),
     "list_items": ("unpool.cu", (INDICES,)),
     "unpool_sorted": ("unpool.cu", (WORDS,)),
@@ -118,6 +120,20 @@ class Launch:
         if self.blocks:
             function = _function(self.instance, cupy.cuda.runtime.getDevice())
             function((self.blocks,), (THREADS,), (*first, *self.arguments))
+
+    def findings(self, *first: Any) -> list[int]:
+        """Run the kernel, and return the numbers, 0 at first, that its next argument points to.
+
+        They are in pinned memory, which every device can write, so nothing is cleared or copied.
+        """
+        memory = cupy.cuda.alloc_pinned_memory(8 * FINDINGS)
+        numbers = np.frombuffer(memory, np.int64, FINDINGS)
+        numbers.fill(0)
+        try:
+            self(*first, np.uintp(memory.ptr))
+        finally:  # an interrupt must not free the memory under the kernel
+            cupy.cuda.get_current_stream().synchronize()
+        return list(numbers.tolist())
 
 
 class Launches(tuple[Launch, ...]):

@@ -86,8 +86,8 @@ __global__ void share(Float* __restrict__ shares, const Float* __restrict__ sour
 // Each item to the row that its index names. Walk: source, result, indices.
 template <class Word, class Stored, class Index>
 __global__ void route(Word* __restrict__ result, const Word* __restrict__ source,
-                      const Stored* __restrict__ indices, const i64* __restrict__ ends, i32* strays,
-                      i32 writes, Index row_step, Index index_step, Walk walk) {
+                      const Stored* __restrict__ indices, const i64* __restrict__ ends, i32 writes,
+                      i64* strays, Index row_step, Index index_step, Walk walk) {
     each<Index>(walk, [&](const Place<Index>& at) {
         i64 start = start_of(ends, at.along[0]), end = ends[at.along[0]];
         i64 row = indices[at.offsets[2] + at.along[0] * index_step];

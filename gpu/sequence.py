@@ -56,11 +56,10 @@ def measure(lengths: Any, name: str) -> tuple[Sequences, int, int]:
         total, has_long = exact_total(lengths, name), bool(lengths.max(initial=0) >= 2 * PART)
         return Sequences(np.cumsum(lengths, dtype=np.int64), has_long), len(lengths), total
     with lengths.device:
-        ends, summary = cupy.cumsum(lengths, dtype=np.int64), cupy.zeros(3, np.int64)
-        _measuring(len(lengths))(ends, summary)
-        total, absurd, has_long = to_host(summary).tolist()
+        ends = cupy.cumsum(lengths, dtype=np.int64)
+        total, absurd, found_long = _measuring(len(lengths)).findings(ends)
         total = exact_total(to_host(lengths), name) if absurd else total
-    return Sequences(ends, bool(has_long)), len(lengths), total
+    return Sequences(ends, bool(found_long)), len(lengths), total
 
 
 def _dims(walked: Strided, *others: Strided) -> list[Dim]:
@@ -111,9 +110,8 @@ def _routing(result: Strided, source: Strided, indices: Strided) -> Launch:
 
 def _route(result: Any, source: Any, given: Any, ends: Any, writes: bool) -> None:
     """Checking the indices waits for the stream."""
-    arrays, strays = (result, source, as_indices(given)), cupy.zeros(1, np.int32)
-    _routing(*map(strided, arrays))(*arrays, ends, strays, np.int32(writes))
-    if to_host(strays)[0]:
+    arrays = result, source, as_indices(given)
+    if any(_routing(*map(strided, arrays)).findings(*arrays, ends, np.int32(writes))):
         raise fault(to_host(given), np.diff(to_host(ends), prepend=0))
 
 

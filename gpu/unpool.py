@@ -9,7 +9,9 @@ import numpy as np
 
 from pyx_ops._cache import cached
 from pyx_ops._plans.layout import Dim
+from pyx_ops._plans.pool import Windows
 from pyx_ops._plans.unpool import UnpoolPlan
+from pyx_ops._types import Shape
 
 from . import kernels, walks
 from .arrays import (
@@ -28,16 +30,24 @@ from .kernels import Launch
 OPERATIONS = ("check", "place", "add", "take")  # enum Operation
 MAX_RIVALS = 128  # windows that hold one cell; with more, sorting is less work
 MAX_TURNS = 8
-AT_ONCE, MAX_ROUNDS = 4, 4  # a thread collects so many planes, as in unpool.cu, so many times
+AT_ONCE, MAX_ROUNDS = 4, 4  # a thread does so many planes of a batch, as in unpool.cu, so often
 MAX_COLLECTED_CELLS = 16  # for each pooled item; with more, clearing them is less work
 
 
 class Methods(NamedTuple):
     check: Launch
     by_windows: Launch | None  # it checks too
-    collect: Launch | None
+    scatters: bool  # into an array that must be clear
     listing: Launch
     by_sorting: Launch
+
+
+def _batched_turns(shape: Shape) -> int:
+    return AT_ONCE * walks.turns_for(prod(shape) // AT_ONCE, MAX_ROUNDS)
+
+
+def _each_holds_a_cell(w: Windows) -> bool:
+    return w.before < w.span and (w.size - 1) * w.stride // w.parts - w.before < w.length
 
 
 @cached
@@ -54,17 +64,19 @@ def _prepare(plan: UnpoolPlan, pooled: Strided, indices: Strided, full: Strided)
         Launch("unpool", types, walk, code, np.int32(rivals > 1), windows)
         for code in (np.int32(OPERATIONS.index("check")), operation)
     )
-
-    collect = None
+    scatters = plan.operation != "take"
     batch = max((n for a, n in enumerate(full.shape) if a not in plan.windows), default=1)
     is_dense = prod(full.shape) <= MAX_COLLECTED_CELLS * items
-    if plan.operation != "take" and is_dense and batch >= AT_ONCE:
+    if batch >= AT_ONCE and not scatters:
+        walk, windows = walk_over(pooled.shape, pooled.order, turns=_batched_turns(pooled.shape))
+        by_windows = Launch("take", types, walk, windows)
+    elif batch >= AT_ONCE and is_dense and all(map(_each_holds_a_cell, plan.windows.values())):
         halved = list(plan.windows)[-2:]
         squares = tuple(-(-n // 2) if a in halved else n for a, n in enumerate(full.shape))
-        turns = AT_ONCE * walks.turns_for(prod(squares) // AT_ONCE, MAX_ROUNDS)
+        turns = _batched_turns(squares)
         walk, windows = walk_over(squares, full.order, over_full=True, turns=turns)
         adds = str(plan.operation == "add").lower()
-        collect = Launch("collect", (types[0], adds, types[1]), walk, windows)
+        by_windows, scatters = Launch("collect", (types[0], adds, types[1]), walk, windows), False
 
     row_major = sorted(pooled.order, key=lambda axis: (axis in plan.windows, axis))
     walk, windows = walk_over(pooled.shape, row_major)
@@ -72,18 +84,9 @@ def _prepare(plan: UnpoolPlan, pooled: Strided, indices: Strided, full: Strided)
     listing = Launch("list_items", types[1:], walk, plane, windows)
     flat = walks.walk([Dim.whole(items, (1,))])
     by_sorting = Launch("unpool_sorted", types[:1], flat, operation)
-    few = rivals <= MAX_RIVALS
     return Methods(
-        check, by_windows if few else None, collect if few else None, listing, by_sorting
+        check, by_windows if rivals <= MAX_RIVALS else None, scatters, listing, by_sorting
     )
-
-
-def _in_windows(plan: UnpoolPlan, faults: Any, given: Any) -> bool:
-    """Return whether every index lay in its window. Reading that waits for the stream."""
-    out_of_range, outside_window = to_host(faults)
-    if out_of_range or (outside_window and plan.strict):
-        raise plan.index_error(to_host(given))
-    return not outside_window
 
 
 def run_unpool(plan: UnpoolPlan, source: Any, given: Any, out: Any) -> Any:
@@ -92,21 +95,19 @@ def run_unpool(plan: UnpoolPlan, source: Any, given: Any, out: Any) -> Any:
         result = target(layout_like(source, plan.shape, plan.dtype), out, source, given)
         pooled, full = (result, source) if plan.operation == "take" else (source, result)
         arrays = pooled, indices, full = pooled, as_indices(given), full
-        methods, faults = _prepare(plan, *map(strided, arrays)), cupy.zeros(2, np.int32)
-        if result is out or methods.collect or not methods.by_windows:
-            methods.check(*arrays, faults)
-        if result is out:  # which a bad index must leave as it is
-            _in_windows(plan, faults, given)
-        if methods.collect:
-            methods.collect(*arrays)
-        elif methods.by_windows:
-            if full is result:
+        methods = _prepare(plan, *map(strided, arrays))
+        # A bad index must leave `out` as it is.
+        checks_first = result is out or not methods.by_windows
+        strays = checks_first and any(methods.check.findings(*arrays))
+        if methods.by_windows and not strays:
+            if methods.scatters:
                 clear(full)
-            methods.by_windows(*arrays, faults)
-        if not (_in_windows(plan, faults, given) and methods.by_windows):
-            if full is result:
-                clear(full)
+            strays = any(methods.by_windows.findings(*arrays))
+        if strays or not methods.by_windows:
             lists = [cupy.empty(pooled.size, np.int64) for _ in range(3)]  # keys, and offsets
-            methods.listing(indices, *lists)
+            if (strays and plan.strict) or any(methods.listing.findings(indices, *lists)):
+                raise plan.index_error(to_host(given))
+            if full is result:
+                clear(full)
             methods.by_sorting(pooled, full, cupy.argsort(lists[0]), *lists)  # a stable sort
         return delivered(result, out)

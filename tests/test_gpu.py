@@ -37,7 +37,7 @@ def emulator(cupy):
     if not is_emulated():
         pytest.skip("only the stand-in records what the back end does")
     cupy.state.launches.clear()
-    cupy.state.transfers.clear()
+    cupy.state.waits.clear()
     return cupy.state
 
 
@@ -156,16 +156,16 @@ def test_a_misaligned_array_raises(cupy):
         pyx_ops.crop(cupy.ndarray((4,), np.float32, memory.data + 1, (4,)), 2)
 
 
-def test_only_checks_of_device_indices_and_lengths_come_back(cupy, emulator):
+def test_only_checks_of_device_indices_and_lengths_wait(cupy, emulator):
     x = cupy.asarray(random_values(np.random.default_rng(0), (6, 40), "f4"))
     values, indices = pyx_ops.max_pool(x, (2, 2), return_indices=True)
     pyx_ops.resize_backward(pyx_ops.resize(x, (9, 9)), x.shape)
     pyx_ops.crop_backward(pyx_ops.crop(x, (2, 2)), x.shape)
     pyx_ops.sequence_expand_as_backward(pyx_ops.sequence_expand_as(x, [2] * 6), [2] * 6)
-    assert emulator.transfers == []
+    assert emulator.waits == []
     pyx_ops.max_unpool(values, indices, (2, 2))
     pyx_ops.sequence_expand_as(x, cupy.asarray([2] * 6))
-    assert emulator.transfers == [8, 24]
+    assert emulator.waits == ["stream", "stream"]
 
 
 def test_kernels_depend_on_types_not_shapes(cupy, emulator):

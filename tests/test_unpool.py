@@ -44,7 +44,7 @@ def test_without_size_each_index_must_lie_in_its_own_window(ops):
         kernel, stride, sizes = rng.integers(1, [[5], [4], [pick(rng, [4, 30])]], (3, count))
         padding = rng.integers(0, (kernel + 1) // 2)
         lengths = (sizes - 1) * stride + kernel - 2 * padding
-        shape, axes = (2, *lengths, rng.integers(1, 4)), tuple(range(1, count + 1))
+        shape, axes = (2, *lengths, rng.integers(1, 7)), tuple(range(1, count + 1))
         options = {"kernel_size": kernel, "stride": stride, "padding": padding, "axes": axes}
         x, indices = ops.max_pool(random_values(rng, shape), **options, return_indices=True)
         place = tuple(rng.integers(0, indices.shape))
@@ -60,6 +60,20 @@ def test_without_size_each_index_must_lie_in_its_own_window(ops):
             named = ", ".join(map(str, place))
             with pytest.raises(ValueError, match=rf"indices\[{named}\] is .* pass size"):
                 ops.max_unpool(awkward(rng, x), indices, **options)
+
+
+def test_one_stray_index_in_a_batch_is_followed(ops):
+    for rng in cases(60):
+        kernel, stride, sizes = rng.integers(1, [[5], [4], [5]], (3, 2))
+        lengths = (sizes - 1) * stride + kernel
+        options = {"kernel_size": kernel, "stride": stride}
+        g = random_values(rng, (rng.integers(4, 10), *lengths))
+        x, indices = ops.max_pool(random_values(rng, g.shape), **options, return_indices=True)
+        indices[tuple(rng.integers(0, indices.shape))] = rng.integers(lengths.prod())
+        y = ops.max_unpool(x, indices, **options, size=lengths)
+        assert_same_bits(y, reference.scatter(x, indices, g.shape, (1, 2), add=False))
+        dx = ops.max_unpool_backward(g, indices, **options)
+        assert_same_bits(dx, reference.max_unpool_backward(g, indices, (1, 2)))
 
 
 def test_windows_beyond_32_bits(ops):

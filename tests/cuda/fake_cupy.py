@@ -22,7 +22,7 @@ FLAGS += ["-nostdlib"]  # Python has loaded what a kernel needs, and linking it 
 # A misaligned access is fatal on a GPU, and an overflow means that Index was too narrow.
 CHECKS = ["-fsanitize=alignment,signed-integer-overflow", "-fsanitize-undefined-trap-on-error"]
 
-state = SimpleNamespace(device=0, stream=0, launches=[], transfers=[])
+state = SimpleNamespace(device=0, stream=0, launches=[], waits=[])
 _turns = itertools.count()
 
 
@@ -37,9 +37,18 @@ class Device:
         state.device = self.previous
 
 
+class PinnedMemory(bytearray):
+    def __init__(self, size):
+        super().__init__(b"\xa5" * size)
+        self.ptr = np.frombuffer(self, np.uint8).ctypes.data
+
+
 cuda = SimpleNamespace(
     Device=Device,
-    get_current_stream=lambda: SimpleNamespace(ptr=state.stream),
+    alloc_pinned_memory=PinnedMemory,
+    get_current_stream=lambda: SimpleNamespace(
+        ptr=state.stream, synchronize=lambda: state.waits.append("stream")
+    ),
     runtime=SimpleNamespace(
         getDevice=lambda: state.device, getDeviceCount=lambda: 0, getDeviceProperties=None
     ),
@@ -96,7 +105,7 @@ class ndarray:
         return _wrap(self._host.astype(dtype))
 
     def get(self):
-        state.transfers.append(self.nbytes)
+        state.waits.append("copy")
         return self._host.copy()
 
 
@@ -134,8 +143,8 @@ def argsort(array):
 
 def _argument(value, is_pointer, kind, size):
     """Return the bytes that CuPy would pass, if they are what the kernel takes."""
-    if is_pointer and value is None:
-        return np.uintp(0).tobytes()
+    if is_pointer and (value is None or type(value) is np.uintp):
+        return np.uintp(value or 0).tobytes()
     if is_pointer:
         assert isinstance(value, ndarray), f"expected an array, got {type(value)}"
         assert value.device.id == state.device, "the array is on another device"
