@@ -29,10 +29,16 @@ cdef enum:
 
 
 cdef inline bint find_in_column(
-    const floating* rows, Py_ssize_t count, int64_t base, floating* values, int64_t* winners
+    const floating* rows, Py_ssize_t count, int64_t base, floating fill, floating* values,
+    int64_t* winners
 ) noexcept nogil:
-    """As `find_in_rows`, but it reads whole groups and writes one item."""
+    """As `find_in_rows`, but it reads whole groups and writes one item.
+
+    With no rows that is `fill`, which takes no branch.
+    """
     cdef floating[MAX_LANES] tops
+    cdef floating[2] choices
+    cdef Py_ssize_t is_empty = count == 0
     cdef Py_ssize_t i, done = 0, lanes = lane_count(rows), found = 0
     cdef Lanes[floating] value, most, probe, top = splat(lowest(rows)), least = top
     cdef Marks[floating] places, stop, nans
@@ -54,16 +60,18 @@ cdef inline bint find_in_column(
     top, done = top.largest(), 0
     if winners == NULL and top.nonzero().any():  # only zeros differ and yet are equal
         store(&tops[0], top)
-        write_item(values, tops[0])
-        return True
-    while not found and done < count:
-        for i in range(GROUP // lanes):
-            found |= load(rows + done + i * lanes).at_least(top).bits() << i * lanes
-        done += GROUP
-    done = min(done - GROUP + lowest_bit(found | 1 << GROUP), count - 1)
-    write_item(values, read_item(rows + done, False))
-    if winners != NULL:
-        write_item(winners, <int64_t>(base + done))
+        choices[0] = tops[0]
+    else:
+        while not found and done < count + is_empty:
+            for i in range(GROUP // lanes):
+                found |= load(rows + done + i * lanes).at_least(top).bits() << i * lanes
+            done += GROUP
+        done = min(done - GROUP + lowest_bit(found | 1 << GROUP), count - 1 + is_empty)
+        choices[0] = read_item(rows + done, False)
+        if winners != NULL:
+            write_item(winners, <int64_t>((base + done) | -is_empty))
+    choices[1] = fill
+    write_item(values, choices[is_empty])
     return True
 
 
@@ -162,7 +170,7 @@ cdef inline void find_maxima(
         memset(space + count * width, 0, GROUP * sizeof(floating))
     if not swapped:
         if step == 1:
-            if find_in_column(rows, count, base, values, winners):
+            if find_in_column(rows, count, base, lowest(rows), values, winners):
                 return
         elif not narrow:
             if find_in_rows(rows, count, step, width, base, values, winners):

@@ -19,9 +19,15 @@ from pyx_ops._kernels.lanes cimport (
 from pyx_ops._kernels.maxima cimport beats
 from pyx_ops._kernels.parallel cimport ceil_div
 from pyx_ops._kernels.sequence_job cimport FEW, GROUP, MAX, MEAN, PART, STRIP, Job, Stretch
-from pyx_ops._kernels.sequence_maxima cimport find_in_narrow, find_maxima
+from pyx_ops._kernels.sequence_maxima cimport find_in_column, find_in_narrow, find_maxima
 from pyx_ops._kernels.sequence_staging cimport STAGED_ITEMS, staged_rows
-from pyx_ops._kernels.sequence_sums cimport add_rows, columns_for, last_unstaged_row, sum_as_wide
+from pyx_ops._kernels.sequence_sums cimport (
+    add_rows,
+    add_two_rows,
+    columns_for,
+    last_unstaged_row,
+    sum_as_wide,
+)
 from pyx_ops._kernels.sequence_woven cimport add_woven
 
 
@@ -103,11 +109,17 @@ cdef inline void maximise_rows(
     cdef Py_ssize_t lanes = lane_count(per_row), safe = last_unstaged_row(job, per_row, GROUP)
     # A narrow row's vector spills into the next few of the result, which are written later.
     cdef Py_ssize_t spilling = stretch.count - lanes // 2 if pitch > 1 and job.width <= lanes else 0
+    cdef floating fill
+    store_item(&fill, job.fill)
     for i in range(stretch.count):
         length = stretch.lengths[i]
         if job.index_format.size:
             winners = <int64_t*>stretch.indices + (stretch.sequence + i) * step
         if length >= 2 * PART or (not i and row < stretch.low):
+            pass
+        elif pitch == 1 and row + length <= safe and find_in_column(
+            per_row + row, length, row, fill, target, winners
+        ):
             pass
         elif length and i < spilling and row + length <= safe and find_in_narrow(
             per_row + row * pitch, length, pitch, row, target, winners
@@ -119,7 +131,7 @@ cdef inline void maximise_rows(
             )
         else:
             for k in range(width):
-                store_item(target + k, job.fill)
+                write_item(target + k, fill)
                 if winners != NULL:
                     write_item(winners + k, <int64_t>-1)
         row, target = row + length, target + step
@@ -144,14 +156,33 @@ cdef inline void sum_rows(
     cdef double scale, addend
     cdef bint divides = job.mode == MEAN, fills = read_as[int64_t](&job.fill) != 0
     cdef bint mostly_few = stretch.end - row < (FEW - 1) * stretch.count
+    cdef Py_ssize_t longest_direct = -1  # it breaks up batches, which narrower rows need
+    cdef floating fill
+    store_item(&fill, job.fill)
+    if (mostly_few or width >= 4 * GROUP) and not job.format.swapped:
+        longest_direct = 1 if divides else 2
     if floating is not half and columns == 4 and pitch == 1:
         least = GROUP * FEW  # from which add_any has a quicker way
     if row < stretch.low:  # the task in which a sequence starts stores it
         row, first = row + lengths[0], 1
     while first < stretch.count:
+        length = lengths[first]
+        if not columns and length <= longest_direct:
+            rows = per_row + row * pitch
+            if length == 2:
+                add_two_rows(rows, 2, pitch, width, fill, target + first * job.width)
+            elif length:
+                add_two_rows(rows, 1, pitch, width, fill, target + first * job.width)
+            else:
+                add_two_rows(rows, 0, pitch, width, fill, target + first * job.width)
+            row, first = row + length, first + 1
+            continue
         totals, stop = waiting, min(first + batch, stretch.count)
         for i in range(first, stop):
             length = lengths[i]
+            if not columns and length <= longest_direct:
+                stop = i
+                break
             if usually(length < least and row + length <= safe):
                 rows = per_row + row * pitch
                 add_rows(rows, length, pitch, width, columns, mostly_few, True, totals)

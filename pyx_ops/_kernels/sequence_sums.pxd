@@ -214,6 +214,28 @@ cdef inline void add_rows(
         memset(totals, 0, width * sizeof(double))
 
 
+cdef inline void add_two_rows(
+    const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, floating fill,
+    floating* target
+) noexcept nogil:
+    """Store the sum of at most two wide rows. It rounds the same without going through float64."""
+    cdef Py_ssize_t at = 0, lanes = lane_count(rows)
+    cdef floating nothing
+    memset(&nothing, 0, sizeof(floating))
+    cdef Lanes[floating] total, filled = splat(fill), zero = splat(nothing)
+    cdef const char* coming = <const char*>rows + NEAR_BYTES
+    while at < width:
+        at = min(at, width - lanes)
+        total = filled
+        if count:
+            prefetch_near(coming + at * count * sizeof(floating))
+            total = zero + load(rows + at)
+        if count == 2:
+            total = total + load(rows + step + at)
+        store(target + at, total)
+        at += lanes
+
+
 cdef inline int columns_for(const Job* job, Py_ssize_t width) noexcept nogil:
     if job.width == 1 and job.planes == 1:  # it adds in another order, so only in every layout
         return 1

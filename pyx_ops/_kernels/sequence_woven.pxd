@@ -17,7 +17,7 @@ from pyx_ops._kernels.streams cimport FAR_BYTES
 cdef enum:
     WEAVE = 8
     MAX_GAP = 6  # items
-    SWEPT_ITEMS = FEW * WEAVE * MAX_WOVEN  # read a column of vectors at a time, so they must fit L1
+    SWEPT_WORDS = FEW * WEAVE * MAX_WOVEN  # read a column of vectors at a time, so they must fit L1
 
 
 cdef inline void add_strands(
@@ -63,15 +63,16 @@ cdef inline void add_woven(
     const Job* job, const floating* rows, Py_ssize_t count, Py_ssize_t width, double* totals
 ) noexcept nogil:
     cdef double[WEAVE * MAX_WOVEN] strands
-    cdef floating[SWEPT_ITEMS] staged
+    cdef double[SWEPT_WORDS] staged
     cdef const floating* swept
     cdef Py_ssize_t pitch = 1 if width == 1 else woven_pitch(job, rows, count, width)
-    cdef Py_ssize_t k, some, done = 0, most = MAX_WOVEN // pitch * FEW * WEAVE
+    cdef Py_ssize_t k, some, done = 0
+    cdef Py_ssize_t most = sizeof(staged) // (FEW * WEAVE * sizeof(floating)) // pitch * FEW * WEAVE
     cdef const double* column
     while done < count:
         swept, some = rows + done * job.row_step, min(count - done, most)
         if job.row_step != pitch or job.format.swapped:
-            swept = staged_rows(job, swept, some, width, &staged[0])
+            swept = staged_rows(job, swept, some, width, <floating*>staged)
         add_strands(swept, some // WEAVE, WEAVE * pitch, strands, not done)
         for k in range(some % WEAVE * pitch):
             strands[k] += widen(read_item(swept + some // WEAVE * WEAVE * pitch + k, False))
