@@ -260,3 +260,9 @@ def test_a_pair_without_memory_can_be_traced():
     tracing = need_module("torch.fx.experimental.proxy_tensor")
     tracing.make_fx(pool, tracing_mode="symbolic")(x, *out)(x, *out)
     assert torch.equal(out[0], x.view(4, 4, 2).amax(2))
+
+
+@pytest.mark.parametrize("transform", ["vmap", "functionalize", "grad"])
+def test_the_func_transforms_raise_and_read_no_stray_memory(transform):
+    with pytest.raises(RuntimeError, match="functorch transforms"):
+        getattr(torch.func, transform)(lambda x: pyx_ops.resize(x + 1, 7).sum())(torch.ones(2, 5))

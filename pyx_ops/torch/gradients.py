@@ -1,12 +1,12 @@
 """Autograd. With its indices fixed, each function is linear, and its partner is its transpose."""
 
-from functools import cache
 from inspect import signature
 from typing import Any
 
 import torch
 
 import pyx_ops
+from pyx_ops._cache import cached
 from pyx_ops.torch.options import decoded, encoded, named_axes
 from pyx_ops.torch.shapes import hints
 
@@ -22,11 +22,6 @@ def remember(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
     ctx.save_for_backward(output[1] if isinstance(output, tuple) else indices, sequences)
 
 
-@cache
-def _parameters(name: str) -> frozenset[str]:
-    return frozenset(signature(getattr(pyx_ops, name)).parameters)
-
-
 def _at_indices(grad: torch.Tensor, indices: torch.Tensor, axes: list[int]) -> torch.Tensor:
     """Pooling with its winners fixed."""
     last = list(range(-len(axes), 0))
@@ -36,33 +31,36 @@ def _at_indices(grad: torch.Tensor, indices: torch.Tensor, axes: list[int]) -> t
     return taken.reshape(places.shape).movedim(last, axes)
 
 
-def _transposed(name: str, grad: Any, shape: Any, indices: Any, sequences: Any, given: Any) -> Any:
-    if grad.is_complex():
-        parts = (
-            _transposed(name, g, shape, indices, sequences, given) for g in (grad.real, grad.imag)
-        )
-        return torch.complex(*parts)
-    options = dict(given)
-    axes = (0,) if sequences is not None else named_axes(name, len(shape), options)
+@cached
+def _partner(
+    name: str, shape: Any, text: str, lengths: Any, on_sequences: bool
+) -> tuple[str, Any, dict[str, Any]]:
+    """The transpose of a call: its name, its axes, and its options with None for the tensors."""
+    options = decoded(text, lengths)
+    axes = (0,) if on_sequences else named_axes(name, len(shape), options)
+    partner = f"{name}_backward"
     if name.endswith("_backward"):
         partner, axes = name.removesuffix("_backward"), axes or tuple(range(len(shape)))
-        if indices is not None and partner != "max_unpool":
-            return _at_indices(grad, indices, sorted(axes))
-        options["fill"] = 0 if options.get("fill") is not None or sequences is not None else None
+        options["fill"] = 0 if options.get("fill") is not None or on_sequences else None
         options["size"] = options["out_size"] = tuple(shape[axis] for axis in axes)
-    else:
-        partner = f"{name}_backward"
-    if sequences is not None and options.get("mode") != "max":
-        indices = None
-    options |= {
-        "axes": axes,
-        "input_shape": shape,
-        "indices": indices,
-        lengths_name(name): sequences,
-    }
-    options = {key: value for key, value in options.items() if key in _parameters(partner)}
+    options |= {"axes": axes, "input_shape": shape, lengths_name(name): None}
+    if not on_sequences or options.get("mode") == "max":
+        options["indices"] = None
+    parameters = signature(getattr(pyx_ops, partner)).parameters
+    return partner, axes, {key: value for key, value in options.items() if key in parameters}
+
+
+def _transposed(name: str, ctx: Any, grad: Any) -> Any:
+    if grad.is_complex():
+        return torch.complex(_transposed(name, ctx, grad.real), _transposed(name, ctx, grad.imag))
+    indices, sequences = ctx.saved_tensors
+    partner, axes, options = _partner(name, ctx.shape, ctx.text, ctx.lengths, sequences is not None)
+    if indices is not None and name.endswith("_backward") and partner != "max_unpool":
+        return _at_indices(grad, indices, sorted(axes))
+    tensors = {"indices": indices, lengths_name(name): sequences}
+    options = options | {key: tensor for key, tensor in tensors.items() if key in options}
     if partner in ("sequence_expand_as", "sequence_pool_backward"):
-        return _spread(partner, grad, shape[0], options)
+        return _spread(partner, grad, ctx.shape[0], options)
     return getattr(pyx_ops, partner)(grad, **options)
 
 
@@ -79,7 +77,5 @@ def backward(name: str, ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:
     elif 0 in hints(grad.shape):
         found = grad.new_zeros(ctx.shape)
     else:
-        options = decoded(ctx.text, ctx.lengths)
-        indices, sequences = ctx.saved_tensors
-        found = _transposed(name, grad, ctx.shape, indices, sequences, options)
+        found = _transposed(name, ctx, grad)
     return found, None, None, None, None

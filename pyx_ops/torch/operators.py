@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from torch._C import _are_functorch_transforms_active
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 import pyx_ops
@@ -111,4 +112,7 @@ def apply(name: str, data: torch.Tensor, *rest: Any) -> Any:
     traced = torch.compiler.is_compiling() or is_in_torch_dispatch_mode()
     if traced or type(data) is not torch.Tensor or data.is_meta:
         return OPERATORS[name](data, *rest)
-    return _Direct.apply(data, *rest, name)  # type: ignore[no-untyped-call]
+    # The tensors of `torch.func` have no memory of their own, and _Direct refuses them.
+    if (data.requires_grad and torch.is_grad_enabled()) or _are_functorch_transforms_active():
+        return _Direct.apply(data, *rest, name)  # type: ignore[no-untyped-call]
+    return _run(name, data, *rest)

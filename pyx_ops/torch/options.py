@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
+from pyx_ops._cache import cached
 from pyx_ops._plans import arguments
 from pyx_ops._plans.resize import PADDLE_AXES
 from pyx_ops._plans.resize_grids import boxes_per_axis
@@ -67,9 +68,14 @@ def fixed(value: Any) -> Any:
     return value
 
 
+@cached
+def _encoded(items: tuple[tuple[str, Any], ...]) -> str:
+    return _ENCODER.encode(dict(items))
+
+
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def encoded(options: dict[str, Any]) -> str:
-    return _ENCODER.encode(options)
+    return _encoded(tuple(options.items()))
 
 
 @lru_cache(1024)
