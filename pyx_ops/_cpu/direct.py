@@ -62,7 +62,7 @@ def run_pool(plan: PoolPlan, source: Array, *_: None) -> tuple[Direct | None, No
 
 def run_unpool(plan: UnpoolPlan, source: Array, indices: Array, out: None) -> Direct | None:
     wanted, (stage, stage_indices), walks = unpool.prepare(
-        plan, source.strides, source.dtype, indices.strides, indices.dtype
+        plan, source.strides, source.dtype, indices.strides, indices.dtype, thread_count()
     )
     return Direct(walks[0].run, wanted, None, stage, stage_indices) if walks else None
 

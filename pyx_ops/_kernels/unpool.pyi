@@ -12,6 +12,7 @@ class Unpool:
         split: tuple[int, Windows, int],
         overlaps: bool,
         trusts_windows: bool,
+        checks_windows: bool,
         decoded_axes: int,
         channels: int,
         planes: int,

@@ -17,6 +17,7 @@ from pyx_ops._kernels.unpool_job cimport (
     CHECK,
     CHUNK,
     CLEAR,
+    FETCH,
     LONE,
     MOVE,
     PLACE,
@@ -84,7 +85,10 @@ cdef void visit(Slab* slab, Py_ssize_t position, Py_ssize_t count, Py_ssize_t ba
     if job.operation == CHECK:
         moved = moves.count
     elif job.operation == TAKE:
-        moved = move_sized(TAKE, slab, moves, pooled)
+        if job.unique:
+            moved = move_sized(FETCH, slab, moves, pooled)
+        else:
+            moved = move_sized(TAKE, slab, moves, pooled)
         slab.coming -= count * slab.pace
     elif job.operation == PLACE:
         moved = move_sized(PLACE, slab, moves, pooled)
@@ -193,6 +197,7 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
     cdef Py_ssize_t high = min(low + split.slab_length, split.length)
     cdef Py_ssize_t size = job.format.size, row = split.row
     cdef Py_ssize_t lead = min(split.span, split.length) * row * size + PREFETCH_BYTES
+    cdef bint marks = job.operation == TAKE and not job.unique
     cdef Slab slab
     slab.job, slab.handled, slab.unclaimed, slab.low = job, 0, <int8_t*>scratch, low * row
     slab.at_edge = False
@@ -213,9 +218,9 @@ cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) n
         elif job.operation in (PLACE, ADD):
             zero_and_walk(&slab, MOVE, plane, count)
         else:
-            if job.operation == TAKE and job.sparse:
+            if marks and job.sparse:
                 walk_planes(&slab, CLEAR, plane, count)
-            elif job.operation == TAKE:
+            elif marks:
                 memset(slab.unclaimed, -1, slab.width)
             walk_planes(&slab, MOVE, plane, count)
     return slab.handled
@@ -233,8 +238,8 @@ cdef class Unpool:
     cdef bint has_long_tasks
 
     def __init__(
-        self, operation, axes, dims, split, overlaps, trusts_windows, decoded_axes, channels,
-        planes, pooled_plane, full_plane
+        self, operation, axes, dims, split, overlaps, trusts_windows, checks_windows, decoded_axes,
+        channels, planes, pooled_plane, full_plane
     ):
         cdef Job* job = &self.job
         cdef Py_ssize_t i
@@ -259,6 +264,7 @@ cdef class Unpool:
             slab_length, dims[dim][0] // size, min(crossing, size) if slab_length < length else size
         )
         job.overlaps, job.grows = overlaps, trusts_windows and dim == 0
+        job.unique = checks_windows and not overlaps
         job.planes, job.pooled_plane, job.full_plane = planes, pooled_plane, full_plane
         cells = full_plane // pooled_plane
         job.sparse = cells >= (SPARSE_MARKS if job.operation == TAKE else SPARSE_SUMS)
@@ -313,7 +319,7 @@ cdef class Unpool:
         cdef Py_ssize_t scratch_bytes = 0
         cdef Py_ssize_t slab_items = job.split.row * job.split.slab_length
         slab_items *= job.chunk_planes
-        if job.operation == TAKE:
+        if job.operation == TAKE and not job.unique:
             scratch_bytes = slab_items
         elif job.operation == ADD and job.format.kind == FLOAT16:
             scratch_bytes = slab_items * sizeof(float)

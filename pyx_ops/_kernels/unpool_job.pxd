@@ -16,6 +16,7 @@ ctypedef fused word:
 
 cdef enum Operation:
     CHECK, PLACE, ADD, TAKE
+    FETCH  # how a job that is `unique` takes
 
 # A sparse job walks before and after moving, to touch only the scratch it needs.
 cdef enum Phase:
@@ -53,6 +54,7 @@ cdef struct Job:
     int decoded_axes  # if none, an index times `channels` is an offset
     bint index_is_offset
     bint overlaps, sparse
+    bint unique  # each index is checked against a window that overlaps no other
     bint grows  # a slab may be zeroed as the walk goes
     bint spaced  # the items of a chunk are not adjacent
     bint narrow  # every position fits 31 bits
@@ -123,6 +125,20 @@ cdef inline bint decode(
     return not wrong and <word>high == high
 
 
+cdef inline bint scale(
+    const Job* job, const int64_t* indices, Py_ssize_t count, int64_t* offsets, word channels
+) noexcept nogil:
+    """Return whether every index is in range. Vectors multiply 32 bits in a third of the time."""
+    cdef const uint32_t* item_channels = &job.chunk.channels[0]
+    cdef uint64_t index, signs = 0, last_cell = job.cells - 1
+    cdef Py_ssize_t i
+    for i in range(count):
+        index = read_item(indices + i, False)
+        offsets[i] = <word>(<word>index * channels + item_channels[i])
+        signs |= index | (last_cell - index)
+    return not signs >> 63
+
+
 cdef inline void collect_sized(
     const Py_ssize_t* places, const char* first, Py_ssize_t count, size_t size, char* space
 ) noexcept nogil:
@@ -155,27 +171,24 @@ cdef inline const int64_t* locate(
     cdef const Job* job = slab.job
     cdef Format format = job.index_format
     cdef const int64_t* indices = <const int64_t*>given
-    cdef const uint32_t* item_channels = &job.chunk.channels[0]
-    cdef uint64_t index, signs = 0, last_cell = job.cells - 1, channels = job.channels
-    cdef Py_ssize_t i
     cdef bint valid
     if format.kind != INT64 or format.swapped:
         load_run(format, given, format.size, count, offsets)
         indices = offsets
     if job.index_is_offset and not job.decoded_axes:
         return indices
-    if not job.decoded_axes:
-        for i in range(count):
-            index = read_item(indices + i, False)
-            offsets[i] = index * channels + item_channels[i]
-            signs |= index | (last_cell - index)
-        valid = not signs >> 63
+    if not job.decoded_axes and job.narrow:
+        valid = scale(job, indices, count, offsets, <uint32_t>job.channels)
+    elif not job.decoded_axes:
+        valid = scale(job, indices, count, offsets, <uint64_t>job.channels)
     elif not job.narrow:
         valid = decode(slab, indices, count, offsets, 3, <uint64_t>0)
     elif job.index_is_offset and job.decoded_axes == 3:
         valid, offsets = decode(slab, indices, count, NULL, 3, <uint32_t>0), <int64_t*>indices
     elif job.index_is_offset:
         valid, offsets = decode(slab, indices, count, NULL, 2, <uint32_t>0), <int64_t*>indices
-    else:
+    elif job.decoded_axes == 3:
         valid = decode(slab, indices, count, offsets, 3, <uint32_t>0)
+    else:
+        valid = decode(slab, indices, count, offsets, 2, <uint32_t>0)
     return offsets if valid else <int64_t*>NULL

@@ -6,7 +6,17 @@ from libc.string cimport memcpy
 from pyx_ops._kernels.convert cimport FLOAT16, Format, load_run, store_run
 from pyx_ops._kernels.lanes cimport prefetch, read_item, real, to_half, usually, write_item
 from pyx_ops._kernels.parallel cimport CACHE_LINE
-from pyx_ops._kernels.unpool_job cimport ADD, CHUNK, CLEAR, LONE, PLACE, TAKE, Operation, Slab
+from pyx_ops._kernels.unpool_job cimport (
+    ADD,
+    CHUNK,
+    CLEAR,
+    FETCH,
+    LONE,
+    PLACE,
+    TAKE,
+    Operation,
+    Slab,
+)
 
 cdef enum:
     BATCH = 8
@@ -64,6 +74,8 @@ cdef inline void move_item(
         memcpy(cell, own, sizeof(item))
     elif operation == PLACE:
         memcpy(cell, own, sizeof(item))
+    elif operation == FETCH:
+        memcpy(own, cell, sizeof(item))
     else:
         write_item(own, <item>(read_item(cell, False) & unclaimed[0]))
         unclaimed[0] = 0
@@ -95,18 +107,19 @@ cdef inline Py_ssize_t move_all(
     """Taking goes backwards, so that the item which won a cell comes to it first."""
     cdef Slab slab = given[0]  # a copy, which the stores below cannot alias
     cdef Py_ssize_t i, done = 0, skipped = 0, count = moves.count
-    while operation != TAKE and done + BATCH <= count:
+    cdef bint takes = operation in (TAKE, FETCH)
+    while not takes and done + BATCH <= count:
         skipped += move_batch(operation, &slab, moves, pooled, done, BATCH)
         done += BATCH
-    while operation == TAKE and 4 * slab.pace <= CACHE_LINE and count >= 4:
+    while takes and 4 * slab.pace <= CACHE_LINE and count >= 4:
         slab.coming, count = slab.coming - 4 * slab.pace, count - 4
         prefetch(slab.coming)
         for i in range(count + 3, count - 1, -1):
-            skipped += move_batch(TAKE, &slab, moves, pooled, i, 1)
+            skipped += move_batch(operation, &slab, moves, pooled, i, 1)
     for done in range(done, count):
-        if operation == TAKE:
+        if takes:
             prefetch(slab.coming - done * slab.pace)
-        i = count - 1 - done if operation == TAKE else done
+        i = count - 1 - done if takes else done
         skipped += move_batch(operation, &slab, moves, pooled, i, 1)
     return moves.count - skipped
 
@@ -161,7 +174,7 @@ cdef inline Py_ssize_t move_sized(
         return move_items(operation, slab, moves, <int32_t*>pooled)
     if size == 8:
         return move_items(operation, slab, moves, <int64_t*>pooled)
-    if size == 2 or operation == TAKE:
+    if size == 2 or operation != PLACE:
         return move_items(operation, slab, moves, <int16_t*>pooled)
     if size == 1:
         return move_items(PLACE, slab, moves, <int8_t*>pooled)
