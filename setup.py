@@ -16,7 +16,7 @@ from setuptools.errors import CompileError, LinkError
 # The slowest to compile come first, so that parallel jobs finish together.
 FAMILIES = ["pool", "sequence", "unpool", "resize", "pool_tables", "pool_lines", "vote"]
 FAMILIES += ["pool_planes", "crop", "nearest"]
-PLUMBING = ["_cache", "_shortcuts"]  # and the rest that one instruction level serves
+PLUMBING = ["_cache", "_shortcuts", "_plans.sparse"]  # which one instruction level serves
 PLUMBING += [f"_kernels.{name}" for name in ("allocate", "machine", "parallel", "pool_join")]
 
 # machine.pyx tests the CPU for exactly these features.

@@ -10,6 +10,7 @@ import pyx_ops
 from pyx_ops import _cache
 from pyx_ops._cpu import nearest, pool, resize, resize_passes, resize_tiles, segments, vote
 from pyx_ops._dask import tiles
+from pyx_ops._plans import resize_tables
 from tests.arrays import assert_same_bits, cases, pick, random_values
 from tests.needs import need_module
 from tests.poolings import any_method, valid_pooling, values_to_pool
@@ -25,6 +26,7 @@ def low_limits(rng):
         ([resize], "SURELY_FITS", [20, 200]),
         ([resize], "WIDE_TAPS", [2]),
         ([resize], "MIN_STAGED", [0]),
+        ([resize_tables], "BLOCK_TAPS", [1, 9]),
         ([resize_tiles], "SCRATCH_BYTES", [2048]),
         ([resize_tiles], "MAX_PACKED_TAPS", [10]),
         ([segments, nearest], "LONG_AXIS", [4]),

@@ -49,7 +49,7 @@ def _without_unused(dim: Dim, share: float) -> Dim:
     if dim.table is None or not len(dim.table.taps):
         return dim
     span = int(np.ptp(dim.table.taps)) + 1
-    if share * span <= dim.size:
+    if share * span <= max(dim.size, np.diff(dim.table.starts).max()):
         return dim
     used, taps = np.unique(dim.table.taps, return_inverse=True)
     if len(used) >= share * span:

@@ -33,7 +33,7 @@ class Filter(NamedTuple):
 
 
 def _tent(distance: Array) -> Array:
-    return np.where(distance < 1, 1 - distance, 0)
+    return np.asarray(np.maximum(1 - distance, 0))
 
 
 def _keys(a: float, x: Array) -> Array:
@@ -61,7 +61,7 @@ def _cardinal(reach: int, distance: Array) -> Array:
 
 
 def _inside(cells: Array, last: int) -> Array:
-    return np.asarray(np.clip(cells, 0, last), np.int64)
+    return np.asarray(np.minimum(np.maximum(cells, 0), last), np.int64)
 
 
 def _floor(places: Array, grid: Grid, length: int, reach: int) -> tuple[Array, Array]:
@@ -73,9 +73,11 @@ def _continued(
 ) -> tuple[Array, Array]:
     """Beyond the edge, the edge sample continues."""
     around = np.arange(1 - reach, reach + 1)[:, None].astype(places.dtype)
-    taps = _inside(places // grid.unit + around, length - 1)
-    weights = weight((abs(around * grid.unit - places % grid.unit) / grid.unit).astype(float))
-    for tap in range(1, len(around)):
+    cells = places // grid.unit
+    distances = abs(around * grid.unit - (places - cells * grid.unit)) / grid.unit
+    taps, weights = _inside(cells + around, length - 1), weight(np.asarray(distances, float))
+    reaches_edge = taps[0].min() == 0 or taps[-1].max() == length - 1
+    for tap in range(1, len(around) * reaches_edge):
         repeated = taps[tap] == taps[tap - 1]
         weights[tap, repeated] += weights[tap - 1, repeated]
         weights[tap - 1, repeated] = 0
@@ -85,10 +87,10 @@ def _continued(
 def _window(doubled: Array, grid: Grid, length: int, reach: int) -> tuple[Array, Array]:
     """The samples within reach of some doubled numerators, and their distances in that scale."""
     width = min(2 * reach, length)
-    taps = _inside(doubled // (2 * grid.unit) + 1 - reach, length - width)[:, None] + np.arange(
-        width
-    )
-    return taps, taps.astype(doubled.dtype) * (2 * grid.unit) - doubled[:, None]
+    firsts = _inside(doubled // (2 * grid.unit) + 1 - reach, length - width)
+    # NumPy is slow along a short axis.
+    taps = np.add(firsts[:, None], np.arange(width), order="F" if len(firsts) > width else "C")
+    return taps, np.asarray(taps, doubled.dtype) * (2 * grid.unit) - doubled[:, None]
 
 
 def _stretched(
@@ -97,7 +99,7 @@ def _stretched(
     """Taps beyond the edge are dropped."""
     held = np.clip(2 * places, -grid.unit, (2 * length - 1) * grid.unit)
     taps, distances = _window(held, grid, length, reach)
-    return taps, weight((abs(distances) / (2 * max(abs(grid.slope), grid.unit))).astype(float))
+    return taps, weight(np.asarray(abs(distances) / (2 * max(abs(grid.slope), grid.unit)), float))
 
 
 def _area(places: Array, grid: Grid, length: int, reach: int) -> tuple[Array, Array]:
@@ -105,7 +107,7 @@ def _area(places: Array, grid: Grid, length: int, reach: int) -> tuple[Array, Ar
     lows = np.clip(distances - grid.unit, -grid.slope, grid.slope)
     highs = np.clip(distances + grid.unit, -grid.slope, grid.slope)
     lows[taps == 0], highs[taps == length - 1] = -grid.slope, grid.slope
-    return taps, ((highs - lows) / grid.slope).astype(float)
+    return taps, np.asarray((highs - lows) / grid.slope, float)
 
 
 FILTERS = {

@@ -37,7 +37,7 @@ class Grid(NamedTuple):
     def numerators(self, start: int, stop: int, length: int) -> Array:
         """Some outputs' coordinates times `unit`, as Python integers where int64 might overflow."""
         largest = abs(self.slope) * (stop + 2) + abs(self.start) + self.unit * (length + 64)
-        outputs = np.arange(start, stop).astype(np.int64 if largest < 2**60 else object)
+        outputs = np.asarray(np.arange(start, stop), np.int64 if largest < 2**60 else object)
         return np.asarray(outputs * self.slope + self.start)
 
 

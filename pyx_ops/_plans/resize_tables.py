@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pyx_ops._cache import cached
+from pyx_ops._plans import sparse
 from pyx_ops._plans.resize_filters import FILTERS
 from pyx_ops._plans.resize_grids import Grid
 from pyx_ops._types import Array, DType
 
 MAX_CACHED_ROWS = 1 << 14  # a longer table would push out the kernel that is made from it
+BLOCK_TAPS = 1 << 14  # weighed at a time, so that a filter's temporary arrays stay in cache
 
 
 class Table(NamedTuple):
@@ -71,18 +73,11 @@ class Resampling:
             self.length, self.size, self.filter, *self.grid, transposed, dtype, start, stop
         )
 
-    def rows(self, dtype: DType, start: int, stop: int) -> tuple[Array, Array]:
-        """Return the taps and weights of some outputs, a row for each, zero weights included."""
+    def rows(self, start: int, stop: int) -> tuple[Array, Array]:
+        """Return the taps of some outputs, a row for each, and their weights in any scale."""
         places = self.grid.numerators(start, stop, self.length)
         taps, weights = FILTERS[self.filter].rows(places, self.grid, self.length, self.reach)
-        if taps.shape[1] == 1:
-            return taps, np.ones(taps.shape, dtype)
-        weights = (weights / _totals(weights)[:, None]).astype(dtype)
-        # The largest weight absorbs the rounding of the rest, so that ones stay ones.
-        largest = np.arange(len(weights)), weights.argmax(axis=1)
-        weights[largest] = 0
-        weights[largest] = 1 - _totals(weights)
-        return taps, weights
+        return taps, np.asarray(weights, np.float64) if taps.shape[1] > 1 else np.ones(taps.shape)
 
     def reads(self, start: int, stop: int) -> tuple[int, int]:
         """Return a range of inputs that holds all those which some outputs read."""
@@ -122,22 +117,24 @@ def _reads(
     length: int, size: int, filter_name: str, slope: int, origin: int, unit: int, *ends: int
 ) -> tuple[int, int]:
     axis = Resampling(length, size, filter_name, Grid(slope, origin, unit))
-    rows = [axis.rows(np.dtype(np.float64), j, j + 1) for j in (ends[0], ends[1] - 1)]
+    rows = [axis.rows(j, j + 1) for j in (ends[0], ends[1] - 1)]
     # A wider filter has zeros within it, so the next output may read what this one skips.
     wide = FILTERS[filter_name].support > 1
     taps = np.concatenate([taps[(weights != 0) | wide] for taps, weights in rows])
     return int(taps.min()), int(taps.max()) + 1
 
 
-def _totals(weights: Array) -> Array:
-    """Of each row. NumPy's order of addition follows the layout, which a single row lacks."""
-    if weights.shape[1] <= 4:  # quicker by columns
-        return np.asarray(sum(weights.T, np.zeros(len(weights))))
-    return np.asarray(np.ascontiguousarray(weights, np.float64).sum(axis=1))
-
-
-def _starts(counts: Array) -> Array:
-    return np.concatenate(([0], np.cumsum(counts)))
+def _forward(axis: Resampling, dtype: DType, start: int, stop: int) -> Table:
+    width = max(axis.most_taps(transposed=False), 2 * FILTERS[axis.filter].support)  # at most
+    room = (stop - start) * width
+    starts = np.zeros(stop - start + 1, np.int64)
+    table = Table(starts, np.empty(room, np.int64), np.empty(room, dtype))
+    block = max(BLOCK_TAPS // width, 1)
+    for first in range(start, stop, block):
+        sparse.fill(table, first - start, *axis.rows(first, min(first + block, stop)))
+    for array in table[1:]:
+        array.resize(starts[-1], refcheck=False)
+    return table
 
 
 def _table(
@@ -154,21 +151,11 @@ def _table(
 ) -> Table:
     axis = Resampling(length, size, filter_name, Grid(slope, origin, unit))
     if not transposed:
-        taps, weights = axis.rows(dtype, start, stop)
-        if weights.all():
-            return Table(np.arange(len(taps) + 1) * taps.shape[1], taps.ravel(), weights.ravel())
-        real = weights != 0
-        return Table(_starts(real.sum(axis=1)), taps[real], weights[real])
+        return _forward(axis, dtype, start, stop)
     first, last = axis.readers(start, stop)
-    taps, weights = axis.rows(dtype, first, last)
-    real = (weights != 0) & (start <= taps) & (taps < stop)
-    rows = taps[real] - start
-    by_row = np.argsort(rows, kind="stable")
-    return Table(
-        _starts(np.bincount(rows, minlength=stop - start)),
-        first + np.nonzero(real)[0][by_row],
-        weights[real][by_row],
-    )
+    table = _forward(axis, dtype, first, last)
+    starts, taps, places = sparse.transposed(table, first, start, stop)
+    return Table(starts, taps, table.weights[places])
 
 
 _cached_table = cached(_table)

@@ -1,0 +1,6 @@
+from pyx_ops._types import Array
+
+def fill(table: tuple[Array, Array, Array], first: int, taps: Array, weights: Array) -> None: ...
+def transposed(
+    table: tuple[Array, Array, Array], first: int, low: int, high: int
+) -> tuple[Array, Array, Array]: ...
