@@ -24,15 +24,19 @@ class Dim(NamedTuple):
     windows: Windows
     step: int  # in the source, in items
     index_step: int  # 0 if it is not pooled
+    taps: int  # the most real elements in a window
+
+    @classmethod
+    def of(cls, windows: Windows, step: int, index_step: int) -> "Dim":
+        taps = min(windows.kernel, (windows.length - 1) // windows.dilation + 1)
+        return cls(windows, step, index_step, taps)
 
     @classmethod
     def plain(cls, length: int, step: int) -> "Dim":
-        return cls(Windows(length, length, 1, 1, 0, 1), step, 0)
+        return cls(Windows(length, length, 1, 1, 0, 1), step, 0, 1)
 
-    @property
-    def taps(self) -> int:
-        """The most real elements in a window."""
-        return min(self.windows.kernel, (self.windows.length - 1) // self.windows.dilation + 1)
+    def made_global(self, length: int) -> "Dim":
+        return Dim.of(Windows.adaptive(length, 1), self.step, self.index_step)
 
     @property
     def mean_taps(self) -> float:
@@ -59,6 +63,11 @@ class Dim(NamedTuple):
 def _load_cost(spread: float, lanes: int) -> float:
     """Of a vector whose items are not adjacent, but lie within `spread`."""
     return 1.5 if spread <= 2 * lanes else 3 if spread <= 4 * lanes else 0.8 * lanes
+
+
+def _rows_per_task(rows: int, row_items: int) -> int:
+    least, most = TASK_ITEMS
+    return max(min(max(rows * row_items // 32, least), most) // row_items, 1)
 
 
 class Blocks(NamedTuple):
@@ -140,19 +149,19 @@ class Lines(NamedTuple):
 
     @property
     def rows_per_task(self) -> int:
-        least, most = TASK_ITEMS
-        return max(min(max(self.rows * self.least_task // 32, least), most) // self.least_task, 1)
+        return _rows_per_task(self.rows, self.least_task)
 
     def cost(self, lanes: int, indexed: bool) -> float:
         windows, swept = self.along.windows, self.dims[self.tapped[-1]].taps
-        sweeps = self.taps / min(ceil(swept / self.fold), 8)
+        taps, columns, rows = self.taps, self.columns, self.rows
+        sweeps = taps / min(ceil(swept / self.fold), 8)
         passes = ceil(log2(self.reach))
-        vector = (self.taps + 5 * sweeps + 5 * passes) * (1.4 if indexed else 0.5)
-        vector += 0 if indexed else 0.5 * self.taps
-        line = vector * ceil(self.columns / lanes) + 15 * sweeps + 50
+        vector = (taps + 5 * sweeps + 5 * passes) * (1.4 if indexed else 0.5)
+        vector += 0 if indexed else 0.5 * taps
+        line = vector * ceil(columns / lanes) + 15 * sweeps + 50
         adjacent = (windows.stride == 1 and windows.size > lanes) or self.channels >= lanes
         emit = (0.4 if adjacent else 1.5) * (1 + indexed) * (2.5 if windows.parts > 1 else 1)
-        laying_out = 6 / min(self.rows, self.rows_per_task)
+        laying_out = 6 / min(rows, _rows_per_task(rows, taps * columns))
         return line / (self.piece_pixels * self.channels) + emit + laying_out
 
 
@@ -205,7 +214,7 @@ class Tables(Planes):
     def cost(self, lanes: int, indexed: bool) -> float:
         # A vector's items spread over the dims whose ends it crosses, and some cross more.
         load, inside, spread, share = 0.0, 1, 0.0, 1.0
-        for windows, step, _ in reversed(self.dims):
+        for windows, step, *_ in reversed(self.dims):
             if windows.size > 1:
                 step_over = windows.stride / windows.parts * step
                 spread = max(spread, step_over * min(max(lanes / inside, 1), windows.size))
@@ -255,11 +264,11 @@ def _blocks(plan: PoolPlan, source: Layout) -> Blocks | None:
         if axis < 0:
             dims.append(Dim.plain(length, step))
             continue
-        dim = Dim(plan.windows[axis], step, plan.index_step(axis))
-        if dims and dims[-1][1:] == (length * step, length * dim.index_step):
+        dim = Dim.of(plan.windows[axis], step, plan.index_step(axis))
+        if dims and dims[-1][1:3] == (length * step, length * dim.index_step):
             outer = dims[-1].windows
             if outer.is_global and dim.windows.is_global:
-                dim = dim._replace(windows=Windows.adaptive(outer.length * length, 1))
+                dim = dim.made_global(outer.length * length)
                 dims.pop()
         dims.append(dim)
     missing = MAX_POOLED_AXES - sum(dim.index_step > 0 for dim in dims)
@@ -279,13 +288,13 @@ def _lines(given: Blocks) -> Iterator[Lines]:
     for columns in 4, 8, 16, 64, 256:
         fold = min(columns // channels, last.fewest_taps)
         if fold > 1 and last.windows.dilation == 1:
-            yield Lines(dims, last._replace(windows=Windows.adaptive(fold, 1)), channels, fold)
+            yield Lines(dims, last.made_global(fold), channels, fold)
 
 
 def _planes(given: Blocks) -> Iterator[Planes]:
     dims, pooled, channels = given
     first = next(n for n, dim in enumerate(dims) if n not in pooled or dim.index_step)
-    (count, *_), step, _ = dims[first]
+    (count, *_), step, *_ = dims[first]
     if first not in pooled and step * MAX_LANES < 2**31:
         inner = [*dims[:first], *dims[first + 1 :], *[Dim.plain(channels, 1)] * (channels > 1)]
         planes = Planes(inner, [n - (n > first) for n in pooled], count, step)

@@ -1,6 +1,5 @@
 """The passes that make one region of a resize, as a kernel for one layout."""
 
-from dataclasses import replace
 from math import prod
 from typing import cast
 
@@ -26,10 +25,9 @@ def _merged(plan: ResizePlan, strides: Shape, result: Layout, region: Region) ->
         length, step = plan.source_shape[axis], strides[axis]
         dim = Dim(axis, length, length, step, result.strides[axis])
         if axis in plan.passes:
-            start, stop = region[axis]
-            dims.append(replace(dim, size=stop - start, table=plan.table(axis, start, stop)))
+            dims.append(dim.with_table(plan.table(axis, *region[axis])))
         elif dims and dims[-1].table is None and dims[-1].source_step == length * step:
-            dims[-1] = replace(dim, length=dims[-1].length * length, size=dims[-1].size * length)
+            dims[-1] = dim._replace(length=dims[-1].length * length, size=dims[-1].size * length)
         elif length > 1:
             dims.append(dim)
     return dims
@@ -46,20 +44,17 @@ def _sparse_share(dims: list[Dim], number: int, passes: list[int]) -> float:
 
 
 def _without_unused(dim: Dim, share: float) -> Dim:
-    if dim.table is None or not len(dim.table.taps):
-        return dim
-    span = int(np.ptp(dim.table.taps)) + 1
-    if share * span <= max(dim.size, np.diff(dim.table.starts).max()):
+    if dim.table is None or share * dim.span <= max(dim.size, dim.most_taps):
         return dim
     used, taps = np.unique(dim.table.taps, return_inverse=True)
-    if len(used) >= share * span:
+    if len(used) >= share * dim.span:
         return dim
-    return replace(dim, table=dim.table._replace(taps=taps), used=used)
+    return dim.with_table(dim.table._replace(taps=taps.astype(np.int64)), used)
 
 
 def _is_linear(dim: Dim) -> bool:
     """Then a row of short runs goes in one loop, which converts them at little cost."""
-    return bool(np.diff(cast(Table, dim.table).starts).max() <= 2)
+    return dim.most_taps <= 2
 
 
 def _converts_last(dims: list[Dim], last: int, dtype: DType, work_dtype: DType) -> bool:
@@ -74,7 +69,7 @@ def _converts_first(dims: list[Dim], first: int, dtype: DType, work_dtype: DType
     assert table is not None
     if first >= row_dim(dims) or not len(table.taps):
         return False
-    reads = len(table.taps) / (int(np.ptp(table.taps)) + 1)  # of each run
+    reads = len(table.taps) / dims[first].span  # of each run
     if dims[-1].source_step != dtype.itemsize:
         return reads > 2
     if reads <= 2 and dtype.itemsize <= 2 and _is_linear(dims[first]):
@@ -99,14 +94,14 @@ def kernel_for(
         steps = shift * dims[at].source_step, dims[at].size * dims[at].result_step
         # A tile may read its whole dim, and the last repeat has only this much left.
         last_tap = cast(Table, dims[at].table).taps.max(initial=0)
-        dims[at] = replace(dims[at], length=int(last_tap) + 1)
+        dims[at] = dims[at]._replace(length=int(last_tap) + 1)
         dims.insert(at, Dim(-1, times, times, *steps))
     passes = [[dim.axis for dim in dims].index(axis) for axis in plan.passes]
     dims = [_without_unused(dim, _sparse_share(dims, n, passes)) for n, dim in enumerate(dims)]
     first = _converts_first(dims, passes[0], dtype, plan.work_dtype)
     last = _converts_last(dims, passes[-1], plan.dtype, plan.work_dtype)
     if first or last:  # a pass that only converts takes whole tiles as its runs
-        dims = [Dim(-1, 1, 1, 0, 0, Table.identity(plan.work_dtype)), *dims]
+        dims = [Dim(-1, 1, 1, 0, 0).with_table(Table.identity(plan.work_dtype)), *dims]
         passes = [*[0] * first, *(number + 1 for number in passes), *[0] * last]
     paired = pairing(dims, passes)
     dims, buffer_items = tile(dims, passes, paired, plan.work_dtype.itemsize, threads)

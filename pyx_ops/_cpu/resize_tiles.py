@@ -1,14 +1,15 @@
 """How a resize's result is cut into tiles whose passes stay in cache."""
 
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import gcd, prod
-from typing import cast
+from operator import attrgetter, truediv
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from pyx_ops._plans import sparse
 from pyx_ops._plans.resize_tables import Table
-from pyx_ops._types import Array
+from pyx_ops._types import Array, Shape
 
 SCRATCH_BYTES, MAX_SCRATCH_BYTES = 1 << 19, 1 << 24  # the latter where tiles overlap widely
 MAX_REPEATED = 1.3, 1.6  # the growth in work that a halving is worth; more if it feeds a thread
@@ -26,8 +27,7 @@ GATHER_ROWS = 4  # as in resize_rows.pxd: fewer take as long
 SHORT_ROW = 48  # shorter ones are gathered several at a time
 
 
-@dataclass(frozen=True)
-class Dim:
+class Dim(NamedTuple):
     axis: int
     length: int
     size: int
@@ -36,6 +36,15 @@ class Dim:
     table: Table | None = None
     used: Array | None = None  # the source positions that the table's taps number
     tiles: Array | None = None  # a row for each: outputs start and stop, inputs low and high
+    fewest_taps: int = 0  # of an output
+    most_taps: int = 0
+    span: int = 1  # from the lowest tap to the highest
+
+    def with_table(self, table: Table, used: Array | None = None) -> "Dim":
+        size = len(table.starts) - 1
+        low, high = sparse.extent(table, 0, size)
+        kept = self.axis, self.length, size, self.source_step, self.result_step
+        return Dim(*kept, table, used, None, *sparse.row_lengths(table), high - low)
 
 
 def row_dim(dims: list[Dim]) -> int:
@@ -49,28 +58,21 @@ def row_dim(dims: list[Dim]) -> int:
     return row
 
 
-def _units(dims: list[Dim]) -> list[int]:
-    row = row_dim(dims)
+def _units(dims: list[Dim], row: int) -> list[int]:
     inner = [dim.size for dim in dims[row + 1 :]]
     return [*[1] * row, BLOCK // gcd(BLOCK, prod(inner)), *inner]
 
 
-def _cut(dim: Dim, width: int, unit: int, spare: int) -> Array:
+def _cut(dim: Dim, width: int, unit: int, spare: int) -> list[Shape]:
     """A whole dim reads up to `spare` inputs that it does not need, so that its rows join up."""
-    starts = np.arange(0, max(dim.size - unit + 1, 1), width)
-    stops = np.append(starts[1:], dim.size)
+    outputs = list(pairwise([*range(0, max(dim.size - unit + 1, 1), width), dim.size]))
     if dim.table is None:
-        return np.stack([starts, stops, starts, stops], axis=1)
-    firsts, lasts = dim.table.starts[starts], dim.table.starts[stops]
-    # A tile that reads nothing still gets one input, so that no buffer is empty.
-    lows, highs = np.zeros_like(starts), np.ones_like(starts)
-    reads = firsts < lasts
-    if reads.any():
-        lows[reads] = np.minimum.reduceat(dim.table.taps, firsts[reads])
-        highs[reads] = np.maximum.reduceat(dim.table.taps, firsts[reads]) + 1
-    if len(starts) == 1 and dim.used is None and dim.length - (highs - lows)[0] <= spare:
-        lows[0], highs[0] = 0, dim.length
-    return np.stack([starts, stops, lows, highs], axis=1)
+        inputs = outputs
+    elif len(outputs) == 1 and dim.used is None and dim.length - dim.span <= spare:
+        inputs = [(0, dim.length)]
+    else:  # a tile that reads nothing still gets one input, so that no buffer is empty
+        inputs = [sparse.extent(dim.table, *ends) for ends in outputs]
+    return [own + read for own, read in zip(outputs, inputs, strict=True)]
 
 
 def pairing(dims: list[Dim], passes: list[int]) -> int:
@@ -78,17 +80,18 @@ def pairing(dims: list[Dim], passes: list[int]) -> int:
     extents, best, most = [dim.length for dim in dims], -1, 0
     for turn, pair in enumerate(pairwise(passes)):
         extents[pair[0]] = dims[pair[0]].size
-        tables = [cast(Table, dims[number].table) for number in pair]
-        taps = [np.diff(table.starts) for table in tables]
+        both = [dims[number] for number in pair]
+        tables = [cast(Table, dim.table) for dim in both]
         grows = dims[pair[1]].size > dims[pair[1]].length
         row, run = dims[max(pair)], prod(extents[max(pair) + 1 :])
         pays = run >= MIN_PAIRED_RUN[grows] or (
             not grows
             and run * tables[0].weights.itemsize >= MIN_PIXEL_BYTES
             and row.length >= MIN_PIXELS[row.length >= 2 * row.size]
-            and all(np.median(counts) == 2 for counts in taps)
+            and all(len(t.taps) > 1.5 * dim.size for t, dim in zip(tables, both, strict=True))
         )
-        if pays and all(1 <= n.min() <= n.max() <= 2 for n in taps) and prod(extents) > most:
+        is_linear = all(dim.fewest_taps >= 1 and dim.most_taps <= 2 for dim in both)
+        if pays and is_linear and prod(extents) > most:
             best, most = turn, prod(extents)
     return best
 
@@ -111,45 +114,42 @@ def _buffers(stages: list[tuple[int, int]]) -> tuple[int, int]:
     return max(between[0::2], default=0), max(between[1::2], default=0)
 
 
-def _window(dim: Dim, width: int, reach: int, halo: int) -> int:
+def _window(dim: Dim, width: int) -> int:
     """The inputs of `width` outputs: at least their share, or a cut would seem a gain."""
     if dim.table is None:
         return width
-    return min(max((width - 1) * reach // dim.size + halo, -(-width * reach // dim.size)), reach)
+    spread = (width - 1) * dim.span // dim.size + dim.most_taps
+    return min(max(spread, -(-width * dim.span // dim.size)), dim.span)
+
+
+class _Tiling(NamedTuple):
+    cost: int
+    tiles: float
+    widths: list[int]
+    stages: list[tuple[int, int]]
 
 
 def _widths(
     dims: list[Dim], passes: list[int], paired: int, itemsize: int, threads: int
 ) -> list[int]:
     """Halve a tile until it fits, each time on the dim where that repeats the least work."""
-    row, units = row_dim(dims), _units(dims)
-    reaches = [
-        1 if dim.table is None or not len(dim.table.taps) else int(np.ptp(dim.table.taps)) + 1
-        for dim in dims
-    ]
-    halos = [0 if dim.table is None else int(np.diff(dim.table.starts).max()) for dim in dims]
+    row = row_dim(dims)
+    units, sizes = _units(dims, row), [dim.size for dim in dims]
 
-    def stages_of(widths: list[int]) -> list[tuple[int, int]]:
-        windows = list(map(_window, dims, widths, reaches, halos))
-        return _stages(windows, widths, passes, paired, row)
-
-    def tile_count(widths: list[int]) -> float:
-        return prod(dim.size / width for dim, width in zip(dims, widths, strict=True))
-
-    def cost(widths: list[int]) -> float:
-        per_tile = sum(items + RUN_COST * rows for items, rows in stages_of(widths))
+    def tiling(widths: list[int]) -> _Tiling:
+        stages = _stages(list(map(_window, dims, widths)), widths, passes, paired, row)
+        items, rows = map(sum, zip(*stages, strict=True))
+        per_tile, tiles = items + RUN_COST * rows, prod(map(truediv, sizes, widths))
         if dims[row].table is not None:
             per_tile *= -(-GATHER_ROWS // prod(widths[:row]))
-        return round(per_tile * tile_count(widths))
+        return _Tiling(round(per_tile * tiles), tiles, widths, stages)
 
     def moved(stages: list[tuple[int, int]]) -> int:
         return (stages[0][0] + stages[-1][0]) * itemsize
 
-    widths = [dim.size for dim in dims]
-    share = moved(stages_of(widths)) // (TILES_PER_THREAD * threads)
-    limit = min(max(share, MIN_TILE_BYTES), MAX_TILE_BYTES)
+    cost, tiles, widths, stages = tiling(sizes)
+    limit = min(max(moved(stages) // (TILES_PER_THREAD * threads), MIN_TILE_BYTES), MAX_TILE_BYTES)
     while True:
-        stages = stages_of(widths)
         scratch = sum(_buffers(stages)) * itemsize
         if moved(stages) <= limit and scratch <= SCRATCH_BYTES:
             return widths
@@ -157,14 +157,14 @@ def _widths(
         for number, (width, unit) in enumerate(zip(widths, units, strict=True)):
             half = -(-width // (2 * unit)) * unit
             if half < width:
-                halved.append([*widths[:number], half, *widths[number + 1 :]])
+                halved.append(tiling([*widths[:number], half, *widths[number + 1 :]]))
         if not halved:
             return widths
-        best = min(halved, key=cost)
-        idle_threads = threads > 1 and tile_count(widths) < 2 * threads
-        if scratch <= MAX_SCRATCH_BYTES and cost(best) > MAX_REPEATED[idle_threads] * cost(widths):
+        best = min(halved, key=attrgetter("cost"))
+        idle_threads = threads > 1 and tiles < 2 * threads
+        if scratch <= MAX_SCRATCH_BYTES and best.cost > MAX_REPEATED[idle_threads] * cost:
             return widths
-        widths = best
+        cost, tiles, widths, stages = best
 
 
 def tile(
@@ -173,10 +173,10 @@ def tile(
     """Return the dims with their tiles, and the items in the two buffers that passes write."""
     spares = [RUN_COST // 8 // prod(d.length for d in dims[n + 1 :]) for n in range(len(dims))]
     widths = _widths(dims, passes, paired, itemsize, threads)
-    cuts = list(map(_cut, dims, widths, _units(dims), spares))
-    widths = [int((cut[:, 1] - cut[:, 0]).max()) for cut in cuts]
-    windows = [int((cut[:, 3] - cut[:, 2]).max()) for cut in cuts]
-    tiled = [replace(dim, tiles=cut) for dim, cut in zip(dims, cuts, strict=True)]
+    cuts = list(map(_cut, dims, widths, _units(dims, row_dim(dims)), spares))
+    widths = [max(stop - start for start, stop, _, _ in cut) for cut in cuts]
+    windows = [max(high - low for _, _, low, high in cut) for cut in cuts]
+    tiled = [dim._replace(tiles=np.array(cut)) for dim, cut in zip(dims, cuts, strict=True)]
     return tiled, _buffers(_stages(windows, widths, passes, paired, 0))
 
 
@@ -190,7 +190,7 @@ def gathers(dims: list[Dim], passes: list[int], turn: int) -> list[tuple[int, in
             return []
         if turn + 1 == len(passes) and dim.result_step != inner * dims[-1].result_step:
             return []  # a segment's rows have gaps between them
-        start, stop, low, high = map(int, dim.tiles[0])
+        start, stop, low, high = dim.tiles[0].tolist()
         if number > passes[turn]:
             inner *= stop - start if number in passes[:turn] else high - low
             if inner > MAX_FOLDED or len(dim.tiles) > 1:

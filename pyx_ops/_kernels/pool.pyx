@@ -267,9 +267,9 @@ cdef class Pool:
         # Python integers, which cannot overflow: a window may be far larger than the array.
         taps, furthest_index, pixel_items = 1, 0, int(channels)
         for number, numbers in enumerate(dims):
-            (length, size, kernel, stride, before, dilation, parts), _, index_step = numbers
+            windows, _, index_step, real_taps = numbers
+            length, size, kernel, stride, before, dilation, parts = windows
             job.dims[number] = dim_of(numbers)
-            real_taps = numbers.taps
             pixel_items *= real_taps
             if number + 1 < job.ndim:
                 job.rows *= size

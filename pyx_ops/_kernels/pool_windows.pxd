@@ -43,7 +43,7 @@ cdef inline Arrays arrays_of(cnp.ndarray source, cnp.ndarray values, cnp.ndarray
 
 
 cdef inline Dim dim_of(numbers):
-    (length, size, kernel, stride, before, dilation, parts), step, index_step = numbers
+    (length, size, kernel, stride, before, dilation, parts), step, index_step, _ = numbers
     return Dim(length, size, kernel, stride, before, dilation, parts, step, index_step)
 
 

@@ -243,6 +243,7 @@ cdef class Resize(Holder):
         cdef Gather* gather
         cdef Job* job = &self.job
         cdef Dim* dim = NULL
+        cdef Py_ssize_t tile
         cdef Holder owner, packed = Holder()  # a table is of no more use once it is packed
         self.in_double = work_dtype.itemsize == 8
         job.ndim, job.passes, job.paired = len(dims), len(order), paired
@@ -254,13 +255,15 @@ cdef class Resize(Holder):
             dim = <Dim*>job.dims + <int>number
             dim.source_step, dim.result_step = given.source_step, given.result_step
             dim.tiles, dim.tile_count = <Tile*>self.hold(given.tiles, np.intp), len(given.tiles)
-            dim.inputs, dim.outputs = given.tiles[:, 3].max(), given.size
+            dim.inputs, dim.outputs = 0, given.size
+            for tile in range(dim.tile_count):
+                dim.inputs = max(dim.inputs, dim.tiles[tile].high)
             if given.table is not None:
                 owner = packed if gathers[order.index(number)] else self
                 dim.table.starts = <Py_ssize_t*>owner.hold(given.table.starts, np.intp)
                 dim.table.index = <Py_ssize_t*>owner.hold(given.table.taps, np.intp)
                 dim.table.weights = owner.hold(given.table.weights, work_dtype)
-                dim.most_taps = np.diff(given.table.starts).max()
+                dim.most_taps = given.most_taps
             if given.used is not None:
                 dim.used = <Py_ssize_t*>self.hold(given.used, np.intp)
             self.tasks *= dim.tile_count

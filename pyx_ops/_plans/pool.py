@@ -2,8 +2,7 @@
 
 import sys
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from math import prod
+from math import gcd, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +32,7 @@ class Windows(NamedTuple):
 
     @classmethod
     def adaptive(cls, length: int, size: int) -> "Windows":
-        stride, parts = Fraction(length, size).as_integer_ratio()
+        stride, parts = (n // gcd(length, size) for n in (length, size))
         return cls(length, size, -(-(stride + parts - 1) // parts), stride, 0, 1, parts)
 
     @property

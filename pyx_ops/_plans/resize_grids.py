@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from math import isfinite, lcm
+from math import gcd, isfinite, lcm
 from numbers import Rational, Real
 from typing import Any, NamedTuple
 
@@ -13,14 +13,17 @@ from pyx_ops._types import Array, Shape
 
 HALF = Fraction(1, 2)
 
-# From the extent that the outputs cover and their number: their spacing, and where the first lies.
-ALIGNMENTS: dict[str, Callable[[Fraction, int], tuple[Fraction, Fraction]]] = {
-    "half_pixel": lambda extent, size: (extent / size, extent / size / 2 - HALF),
-    "corners": lambda extent, size: (
-        (extent - 1) / (size - 1) if size > 1 else 0 * extent,
-        0 * HALF,
+# The Grid of `size` outputs that cover extent / unit cells, from low / unit on.
+ALIGNMENTS: dict[str, Callable[[int, int, int, int], tuple[int, int, int]]] = {
+    "half_pixel": lambda size, low, extent, unit: (
+        2 * extent,
+        (2 * low - unit) * size + extent,
+        2 * unit * size,
     ),
-    "asymmetric": lambda extent, size: (extent / size, 0 * HALF),
+    "corners": lambda size, low, extent, unit: (
+        (extent - unit, low * (size - 1), unit * (size - 1)) if size > 1 else (0, low, unit)
+    ),
+    "asymmetric": lambda size, low, extent, unit: (extent, low * size, unit * size),
 }
 
 
@@ -32,7 +35,8 @@ class Grid(NamedTuple):
     unit: int
 
     def shifted(self, cells: Fraction | int) -> "Grid":
-        return _grid(Fraction(self.slope, self.unit), Fraction(self.start, self.unit) + cells)
+        (slope, start, unit), (shift, parts) = self, cells.as_integer_ratio()
+        return _reduced(slope * parts, start * parts + shift * unit, unit * parts)
 
     def numerators(self, start: int, stop: int, length: int) -> Array:
         """Some outputs' coordinates times `unit`, as Python integers where int64 might overflow."""
@@ -44,9 +48,9 @@ class Grid(NamedTuple):
 IDENTITY = Grid(1, 0, 1)
 
 
-def _grid(step: Fraction, first: Fraction) -> Grid:
-    unit = lcm(step.denominator, first.denominator)
-    return Grid(int(step * unit), int(first * unit), unit)
+def _reduced(slope: int, start: int, unit: int) -> Grid:
+    common = gcd(slope, start, unit)
+    return Grid(slope // common, start // common, unit // common)
 
 
 def boxes_per_axis(box: Any) -> Any:
@@ -66,15 +70,17 @@ def _edge(value: Any, axis: int) -> Fraction:
     return Fraction(float(value))
 
 
-def _extent(box: Any, length: int, axis: int) -> tuple[Fraction, Fraction]:
+def _extent(box: Any, length: int, axis: int) -> tuple[int, int, int]:
+    """A box's low end and its extent, as numerators, and their denominator."""
     if box is None:
-        return Fraction(0), Fraction(length)
+        return 0, length, 1
     if not arguments.is_per_axis(box) or len(box) != 2:
         raise ValueError(f"box on axis {axis} must be a pair (lo, hi), got {box!r}")
     low, high = (_edge(value, axis) for value in box)
     if not -(2**62) < low < high < 2**62:
         raise ValueError(f"box on axis {axis} must have lo < hi, within 2**62; got {tuple(box)}")
-    return low, high - low
+    unit = lcm(low.denominator, high.denominator)
+    return int(low * unit), int((high - low) * unit), unit
 
 
 def grids(
@@ -87,9 +93,9 @@ def grids(
     )
     found = []
     for length, size, axis, name, pair in zip(lengths, sizes, axes, aligns, boxes, strict=True):
-        low, extent = _extent(pair, length, axis)
-        step, first = ALIGNMENTS[arguments.choice(name, "align", ALIGNMENTS)](extent, size)
-        found.append((str(name), _grid(step, low + first)))
+        extent = _extent(pair, length, axis)
+        grid = ALIGNMENTS[arguments.choice(name, "align", ALIGNMENTS)](size, *extent)
+        found.append((str(name), _reduced(*grid)))
     return found
 
 

@@ -28,7 +28,7 @@ class Table(NamedTuple):
 
     @classmethod
     def identity(cls, dtype: DType) -> "Table":
-        return cls(np.arange(2), np.zeros(1, np.int64), np.ones(1, dtype))
+        return cls(np.arange(2, dtype=np.int64), np.zeros(1, np.int64), np.ones(1, dtype))
 
     @property
     def nbytes(self) -> int:

@@ -4,7 +4,7 @@ A table is (starts, taps, weights): dense arrays of int64, int64, and float32 or
 """
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 
 import numpy as np
 
@@ -127,3 +127,24 @@ def transposed(table, int64_t first, int64_t low, int64_t high):
                 at = ends[taps[i] - low]
                 rows[at], places[at], ends[taps[i] - low] = first + j, i, at + 1
     return counts[:high - low + 1], *found
+
+
+def row_lengths(table):
+    """Return the fewest taps in a row, and the most."""
+    cdef const int64_t* starts = <const int64_t*>cnp.PyArray_DATA(table[0])
+    cdef int64_t fewest = INT64_MAX, most = 0
+    cdef Py_ssize_t j
+    for j in range(len(table[0]) - 1):
+        fewest, most = min(fewest, starts[j + 1] - starts[j]), max(most, starts[j + 1] - starts[j])
+    return fewest, most
+
+
+def extent(table, Py_ssize_t start, Py_ssize_t stop):
+    """Return the lowest tap in some rows and the one after their highest, or else 0 and 1."""
+    cdef const int64_t* starts = <const int64_t*>cnp.PyArray_DATA(table[0])
+    cdef const int64_t* taps = <const int64_t*>cnp.PyArray_DATA(table[1])
+    cdef int64_t low = INT64_MAX, high = 0
+    cdef Py_ssize_t i
+    for i in range(starts[start], starts[stop]):
+        low, high = min(low, taps[i]), max(high, taps[i])
+    return min(low, high), high + 1
