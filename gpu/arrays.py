@@ -1,5 +1,6 @@
 """CuPy arrays into and out of kernels."""
 
+from math import gcd
 from typing import Any, NamedTuple
 
 import cupy
@@ -21,9 +22,7 @@ def as_array(value: Any, name: str) -> Any:
             f"pass cupy.asarray({name})"
         )
     # A misaligned access would end the CUDA context.
-    if not value.dtype.isnative or any(
-        n % value.itemsize for n in (value.data.ptr, *value.strides)
-    ):
+    if not value.dtype.isnative or gcd(value.data.ptr, *value.strides) % value.itemsize:
         raise ValueError(f"{name} must be aligned and in native byte order on a GPU")
     return value
 

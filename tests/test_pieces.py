@@ -9,7 +9,6 @@ import pytest
 import pyx_ops
 from pyx_ops import _cache
 from pyx_ops._cpu import nearest, pool, resize, resize_passes, resize_tiles, segments, vote
-from pyx_ops._dask import tiles
 from pyx_ops._plans import resize_tables
 from tests.arrays import assert_same_bits, cases, pick, random_values
 from tests.needs import need_module
@@ -18,7 +17,7 @@ from tests.resizings import MODES, random_resizing
 
 
 @contextmanager
-def low_limits(rng):
+def low_limits(rng, *more):
     limits = [
         ([segments, nearest, vote], "SEGMENT_TAPS", [3, 7, 40]),
         ([segments], "REPEAT_ROWS", [1, 9]),
@@ -34,7 +33,7 @@ def low_limits(rng):
         ([nearest], "MAX_FOLDED", [16]),
         ([vote], "ROW_BYTES", [64]),
         ([pool], "MIN_CELLS", [2]),
-        ([tiles], "ROOMY_ITEMS", [50]),
+        *more,
     ]
     with pytest.MonkeyPatch.context() as patch:
         any_method(rng, patch)
@@ -91,12 +90,12 @@ def test_pieces_give_the_bits_of_the_whole(draw):
 
 @pytest.mark.parametrize("draw", [resizing, voting, pooling])
 def test_so_do_the_pieces_of_a_dask_tile(draw):
-    da = need_module("dask.array")
+    da, tiles = need_module("dask.array"), need_module("pyx_ops._dask.tiles")
     for rng in cases(50):
         x, function = draw(rng)
         expected = function(x)
         chunks = [max(-(-length // pick(rng, [1, 2])), 1) for length in x.shape]
-        with low_limits(rng):
+        with low_limits(rng, ([tiles], "ROOMY_ITEMS", [50])):
             lazy = function(da.from_array(with_gaps(x), chunks, name=False))
             assert_same_bits(lazy.compute(scheduler="synchronous"), expected)
 
@@ -104,7 +103,7 @@ def test_so_do_the_pieces_of_a_dask_tile(draw):
 def test_a_tile_of_one_output_has_the_same_weights():
     da, x = need_module("dask.array"), np.random.default_rng(0).random(7)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tiles, "ROOMY_ITEMS", 0)
+        patch.setattr("pyx_ops._dask.tiles.ROOMY_ITEMS", 0)
         lazy = pyx_ops.resize(da.from_array(x, 1), (5,), mode="spline")
     assert_same_bits(lazy.compute(), pyx_ops.resize(x, (5,), mode="spline"))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import cupy
 import numpy as np
@@ -72,8 +73,14 @@ def copy_of(traffic: int) -> Runner:
     return partial(target.data.copy_from_device_async, source.data, source.nbytes)
 
 
+def uploaded(array: Any) -> Any:
+    """`cupy.asarray` would turn channels-last into C order."""
+    order = np.argsort(np.negative(array.strides), kind="stable").tolist()
+    return cupy.asarray(array.transpose(order)).transpose(np.argsort(order).tolist())
+
+
 def measure(row: Row, rounds: int) -> Result:
-    call = row.build().moved(partial(cupy.asarray, order="K"))
+    call = row.build().moved(uploaded)
     x, results = call.args[0], arrays_of(call())
     peers = {"PyTorch": pytorch.prepare(call)}
     if call.function == "resize" and x.ndim == len(call.args[1]):

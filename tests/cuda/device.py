@@ -15,6 +15,17 @@ from tests.arrays import MOVABLE
 
 DATA_PARAMETERS = ("x", "scores", "labels", "grad", "indices", "like", "out")
 LENGTHS = ("y", "lengths")
+OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
+
+
+def exact_allocation(cuda, size):
+    """CuPy's pool would hide an overrun from compute-sanitizer. This fails as the pool does."""
+    try:
+        return cuda.MemoryPointer(cuda.Memory(size), 0)
+    except cuda.runtime.CUDARuntimeError as error:
+        if error.status != OUT_OF_MEMORY:
+            raise
+        raise cuda.memory.OutOfMemoryError(size, 0) from error
 
 
 @cache
@@ -23,7 +34,7 @@ def load_cupy():
     try:
         cupy = import_module("cupy")
         cupy.cuda.Device().synchronize()
-        cupy.cuda.set_allocator(None)  # its pool would hide an overrun from compute-sanitizer
+        cupy.cuda.set_allocator(partial(exact_allocation, cupy.cuda))
     except (ImportError, RuntimeError):
         if os.environ.get("PYX_OPS_TEST_DEVICE"):
             raise
@@ -58,12 +69,13 @@ class Transfer:
         owner = array
         while isinstance(owner.base, np.ndarray):
             owner = owner.base
-        if array.size == 0 or not owner.flags.forc:
+        low, high = byte_bounds(owner)
+        if array.size == 0 or high - low != owner.nbytes:
             return load_cupy().asarray(array)
         if id(owner) not in self.buffers:
             memory = load_cupy().asarray(np.asarray(owner).ravel("K").view(np.uint8))
             self.buffers[id(owner)] = owner, memory
-        pointer = self.buffers[id(owner)][1].data + (array.ctypes.data - byte_bounds(owner)[0])
+        pointer = self.buffers[id(owner)][1].data + (array.ctypes.data - low)
         return load_cupy().ndarray(array.shape, array.dtype, pointer, array.strides)
 
     def as_out(self, value):

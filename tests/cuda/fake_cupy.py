@@ -126,7 +126,9 @@ def zeros(shape, dtype):
 
 
 def asarray(values):
-    return values if isinstance(values, ndarray) else _wrap(np.array(values))
+    if isinstance(values, ndarray):
+        return values
+    return _wrap(np.array(values, order="F" if np.isfortran(np.asarray(values)) else "C"))
 
 
 def copyto(target, source):
