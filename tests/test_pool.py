@@ -155,3 +155,14 @@ def test_backward_takes_an_index_far_from_its_window(ops, dtype, kernel, stride)
     np.add.at(expected, indices.ravel(), g.ravel().astype("f4"))
     dx = ops.max_pool_backward(g, indices, x.shape, (kernel, kernel), stride)
     assert_same_bits(dx, expected.astype(dtype).reshape(x.shape))
+
+
+@pytest.mark.parametrize("stride", [2, 40])
+@pytest.mark.parametrize(
+    ("terms", "total"),
+    [([1, -1, 2**-24], 2**-24), ([2048, 1, 1], 2050), ([60000, 60000, -60000], 60000)],
+)
+def test_float16_sums_pass_through_zero_ties_and_overflow(ops, stride, terms, total):
+    cell, length = 2 * stride, 5 * stride
+    dx = ops.max_pool_backward(np.float16(terms), [cell] * 3, (length,), 3 * stride, stride)
+    assert_same_bits(dx, np.float16(np.arange(length) == cell) * np.float16(total))

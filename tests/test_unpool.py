@@ -76,6 +76,17 @@ def test_one_stray_index_in_a_batch_is_followed(ops):
         assert_same_bits(dx, reference.max_unpool_backward(g, indices, (1, 2)))
 
 
+@pytest.mark.parametrize("duplicates", [0, 1])
+def test_the_gradient_of_large_disjoint_windows(ops, duplicates):
+    rng = np.random.default_rng(0)
+    g = random_values(rng, (3, 80, 96), "f4")
+    _, indices = ops.max_pool(random_values(rng, g.shape), (8, 8), return_indices=True)
+    indices[1, 4, 5] = indices[1, 4, 5 + duplicates]
+    dx = ops.max_unpool_backward(g, indices, (8, 8))
+    assert_same_bits(dx, reference.max_unpool_backward(g, indices, (1, 2)))
+    assert np.count_nonzero(dx == 0) == duplicates
+
+
 def test_windows_beyond_32_bits(ops):
     options = {"kernel_size": (2, 2**40), "stride": 2, "padding": [0, (2**40 - 2, 0)]}
     y = ops.max_unpool([[5, 7], [6, 8]], [[1, 7], [8, 10]], **options)

@@ -235,4 +235,13 @@ template <class T> INLINE void widen_to_floats(const T* from, float* to) {
     store(to, load_for(from, to));
 }
 
+// For one item at a time. A loop over `to_half` becomes vectors, and one over this does not.
+INLINE half to_one_half(float value) {
+#if defined(__AVX2__)
+    return {uint16_t(_cvtss_sh(value, _MM_FROUND_TO_NEAREST_INT))};
+#else
+    return to_half(value);
+#endif
+}
+
 INLINE void floats_to_halves(const float* from, half* to) { store(to, Lanes<half>{load(from).v}); }

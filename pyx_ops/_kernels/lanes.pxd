@@ -21,6 +21,7 @@ cdef extern from "picks.h" nogil:
     float half_to_float(half value)
     double widen[T](T value)
     half to_half(float value)
+    half to_one_half(float value)
     half double_to_half "to_half"(double value)
     float to_odd_float(double value)
     T lowest[T](const T*)

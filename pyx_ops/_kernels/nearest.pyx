@@ -73,14 +73,15 @@ cdef void pick_row(
 
 
 cdef inline void shuffle_row(
-    char* target, const char* row, const Shuffle* shuffle, Py_ssize_t row_bytes, int reach
+    char* target, const char* row, const Shuffle* shuffle, Py_ssize_t row_bytes, int reach,
+    Py_ssize_t ahead
 ) noexcept nogil:
     cdef Py_ssize_t size = 16 if reach == 32 else 32
     cdef char* last = target + row_bytes - size
     while True:
-        prefetch(row + shuffle.base + NEAR_BYTES)
+        prefetch(row + shuffle.base + ahead)
         if reach == 128:
-            prefetch(row + shuffle.base + NEAR_BYTES + 64)
+            prefetch(row + shuffle.base + ahead + 64)
         if reach == 32:
             shuffle_bytes(target, row + shuffle.base, shuffle.selector)
         else:
@@ -98,6 +99,8 @@ cdef Py_ssize_t nearest_task(const void* given, Py_ssize_t number, char* scratch
     cdef Py_ssize_t begin = number * job.task_items, end = min(begin + job.task_items, job.items)
     cdef Py_ssize_t start, stop, rest = begin // inner.size, row = rest * inner.size
     cdef Py_ssize_t row_bytes = inner.size * job.item_size
+    cdef Py_ssize_t row_span = max(offset_of(&inner, inner.size - 1) - offset_of(&inner, 0), 1)
+    cdef Py_ssize_t near = NEAR_BYTES, ahead = near, rows_ahead = ceil_div(near, row_span)
     cdef const char* source = job.source
     cdef const char* previous = NULL
     cdef char* target
@@ -110,12 +113,16 @@ cdef Py_ssize_t nearest_task(const void* given, Py_ssize_t number, char* scratch
         if source == previous:
             memcpy(target, target - row_bytes, stop * job.item_size)
         elif job.shuffles != NULL and stop == inner.size:
+            if last and place[last - 1] + rows_ahead < job.dims[last - 1].size:
+                # Shrinking skips rows, and fetching those would take as long as the rest.
+                ahead = offset_of(&job.dims[last - 1], place[last - 1] + rows_ahead)
+                ahead = max(ahead - offset_of(&job.dims[last - 1], place[last - 1]), near)
             if job.reach == 32:
-                shuffle_row(target, source, job.shuffles, row_bytes, 32)
+                shuffle_row(target, source, job.shuffles, row_bytes, 32, ahead)
             elif job.reach == 64:
-                shuffle_row(target, source, job.shuffles, row_bytes, 64)
+                shuffle_row(target, source, job.shuffles, row_bytes, 64, ahead)
             else:
-                shuffle_row(target, source, job.shuffles, row_bytes, 128)
+                shuffle_row(target, source, job.shuffles, row_bytes, 128, ahead)
             previous = source
         else:
             pick_row(target, source, inner, start, stop, job.item_size)

@@ -81,9 +81,11 @@ cdef inline double sum_column(
 cdef inline vector sum_few(
     const floating* rows, Py_ssize_t count, Py_ssize_t step, bint masked, vector like
 ) noexcept nogil:
-    """Of one to FEW rows. If `masked`, it reads all FEW, and takes no branch."""
+    """Of one to FEW rows. If `masked`, of none too: it then reads all FEW, and takes no branch."""
     cdef vector values, total = load_like(like, rows)
     cdef Py_ssize_t row
+    if masked:
+        total = only_below(total, 0, count)
     for row in range(1, FEW if masked else count):
         values = load_like(like, rows + row * step)
         total = total + (only_below(values, row, count) if masked else values)
@@ -107,7 +109,7 @@ cdef inline void add_columns(
         rows, count = rows + FEW * step, count - FEW
     for i in range(ceil_div(FEW * columns * sizeof(floating), CACHE_LINE)):
         prefetch(<const char*>rows + FAR_BYTES + i * CACHE_LINE)
-    for i in range(vectors if count else 0):
+    for i in range(vectors):
         sums[i] = sums[i] + sum_few(rows + i * lanes, count, step, True, zero)
     for i in range(vectors):
         store_sums(totals + i * lanes, sums[i])

@@ -10,7 +10,7 @@ from libc.stdint cimport int8_t, int64_t
 from libc.string cimport memset
 
 from pyx_ops._kernels.convert cimport FLOAT16, FLOAT64, format_of, store_run
-from pyx_ops._kernels.lanes cimport half, prefetch_range
+from pyx_ops._kernels.lanes cimport prefetch_range
 from pyx_ops._kernels.parallel cimport CACHE_LINE, ceil_div, run_tasks, task_bytes
 from pyx_ops._kernels.unpool_job cimport (
     ADD,
@@ -21,7 +21,7 @@ from pyx_ops._kernels.unpool_job cimport (
     LONE,
     MOVE,
     PLACE,
-    ROUND,
+    RUNNING,
     TAKE,
     Axis,
     Chunk,
@@ -37,9 +37,9 @@ from pyx_ops._kernels.unpool_moves cimport (
     Bytes32,
     Moves,
     add_items,
+    clear_marks,
     inside_only,
     move_sized,
-    tend_scratch,
 )
 
 cnp.import_array()
@@ -50,7 +50,7 @@ cdef enum:
     LONG_UNIT = 32  # so many adjacent items are worth a visit of their own
     # With so many cells for each item, it is quicker to touch only the scratch that is used.
     SPARSE_MARKS = 128
-    SPARSE_SUMS = 16
+    SPARSE_SUMS = 10
 
 OPERATIONS = {"place": PLACE, "add": ADD, "take": TAKE}
 
@@ -77,8 +77,8 @@ cdef void visit(Slab* slab, Py_ssize_t position, Py_ssize_t count, Py_ssize_t ba
         return
     if slab.at_edge or job.operation == CHECK:
         moves = inside_only(moves, slab.width, space, places)
-    if slab.phase in (CLEAR, ROUND):
-        tend_scratch(slab, moves)
+    if slab.phase == CLEAR:
+        clear_marks(slab, moves)
         return
     if job.operation in (PLACE, ADD):
         pooled = <char*>collected(job, pooled, count, size, <char*>adjacent)
@@ -169,21 +169,21 @@ cdef void zero_and_walk(Slab* slab, Phase phase, Py_ssize_t first, Py_ssize_t co
 cdef void add_halves(Slab* slab, Py_ssize_t plane, Py_ssize_t count, char* scratch) noexcept nogil:
     """Sums are in float32, which they need only if two items share a cell."""
     cdef Py_ssize_t handled = slab.handled
+    cdef char* result = slab.full
     if not slab.job.overlaps:
         slab.clashed = 0
         zero_and_walk(slab, LONE, plane, count)
         if not slab.clashed:
             return
-    slab.rounded, slab.full, slab.handled = <half*>slab.full, scratch, handled
+    slab.handled = handled
     if slab.job.sparse:
-        memset(slab.rounded, 0, slab.width * sizeof(half))
-        walk_planes(slab, CLEAR, plane, count)
-        walk_planes(slab, MOVE, plane, count)
-        walk_planes(slab, ROUND, plane, count)
+        slab.sums = <float*>scratch
+        zero_and_walk(slab, RUNNING, plane, count)
     else:
+        slab.full = scratch
         memset(scratch, 0, slab.width * sizeof(float))
         walk_planes(slab, MOVE, plane, count)
-        store_run(FLOAT16, <const float*>scratch, slab.width, <char*>slab.rounded)
+        store_run(FLOAT16, <const float*>scratch, slab.width, result)
 
 
 cdef Py_ssize_t slab_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:

@@ -4,7 +4,7 @@ from libc.stdint cimport int8_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from pyx_ops._kernels.convert cimport INT64, Format, load_run
-from pyx_ops._kernels.lanes cimport half, read_item
+from pyx_ops._kernels.lanes cimport read_item
 
 cdef enum:
     MAX_DIMS = 6  # three pooled axes, and what lies inside each
@@ -18,10 +18,11 @@ cdef enum Operation:
     CHECK, PLACE, ADD, TAKE
     FETCH  # how a job that is `unique` takes
 
-# A sparse job walks before and after moving, to touch only the scratch it needs.
 cdef enum Phase:
-    CLEAR, MOVE, ROUND
+    MOVE
+    CLEAR  # a sparse job's walk before it takes, to touch only the marks it needs
     LONE  # adding float16 items on trust that no two share a cell
+    RUNNING  # adding float16 items, and rounding each cell's sum every time
 
 cdef struct Axis:  # a pooled one
     Py_ssize_t length, stride, before, span
@@ -82,7 +83,7 @@ cdef struct Slab:
     Py_ssize_t handled, clashed
     bint at_edge  # much of the last chunk lay outside
     Phase phase
-    half* rounded  # where float16 sums go, while `full` is scratch
+    float* sums  # of the cells that are not zero, while RUNNING
 
 
 cdef inline bint decode(

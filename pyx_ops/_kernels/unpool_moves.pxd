@@ -1,18 +1,26 @@
 # The loops that move one chunk of items to or from their cells. Each returns how many it moved.
 
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from pyx_ops._kernels.convert cimport FLOAT16, Format, load_run, store_run
-from pyx_ops._kernels.lanes cimport prefetch, read_item, real, to_half, usually, write_item
+from pyx_ops._kernels.lanes cimport (
+    prefetch,
+    read_as,
+    read_item,
+    real,
+    to_one_half,
+    usually,
+    write_item,
+)
 from pyx_ops._kernels.parallel cimport CACHE_LINE
 from pyx_ops._kernels.unpool_job cimport (
     ADD,
     CHUNK,
-    CLEAR,
     FETCH,
     LONE,
     PLACE,
+    RUNNING,
     TAKE,
     Operation,
     Slab,
@@ -152,6 +160,25 @@ cdef inline Py_ssize_t add_lone_halves(
     return moved
 
 
+cdef inline Py_ssize_t add_running_halves(
+    const Slab* slab, Moves moves, const float* items
+) noexcept nogil:
+    """A sum of halves rounds to zero only if it is zero, so the scratch needs no clearing."""
+    cdef uint16_t* full = <uint16_t*>slab.full
+    cdef float* sums = slab.sums
+    cdef float total
+    cdef Py_ssize_t i, moved = 0
+    cdef uint64_t cell, width = slab.width
+    cdef uint32_t bits
+    for i in range(moves.count):
+        cell = cell_of(moves, i)
+        if usually(cell < width):
+            bits = read_as[uint32_t](sums + cell) & -<uint32_t>(full[cell] != 0)
+            sums[cell] = total = read_as[float](&bits) + items[place_of(moves, i)]
+            full[cell], moved = to_one_half(total).bits, moved + 1
+    return moved
+
+
 cdef inline Py_ssize_t add_items(
     Slab* slab, Moves moves, real* pooled, Py_ssize_t count
 ) noexcept nogil:
@@ -163,6 +190,8 @@ cdef inline Py_ssize_t add_items(
     if real is float:
         if slab.phase == LONE:
             return add_lone_halves(slab, moves, pooled, count)
+        if slab.phase == RUNNING:
+            return add_running_halves(slab, moves, pooled)
     return move_items(ADD, slab, moves, pooled)
 
 
@@ -183,20 +212,12 @@ cdef inline Py_ssize_t move_sized(
     return move_all(PLACE, slab, moves, <Bytes32*>pooled)
 
 
-cdef inline void tend_scratch(const Slab* slab, Moves moves) noexcept nogil:
+cdef inline void clear_marks(const Slab* slab, Moves moves) noexcept nogil:
     cdef Slab own = slab[0]  # a copy, which the stores below cannot alias
-    cdef float* sums = <float*>own.full
-    cdef bint takes = own.job.operation == TAKE
     cdef uint64_t cell
     cdef Py_ssize_t i, size = own.job.format.size
     for i in range(moves.count):
         cell = cell_of(moves, i)
-        if cell >= own.width:
-            continue
-        if takes:
+        if cell < own.width:
             own.unclaimed[cell] = -1
             prefetch(own.full + cell * size)
-        elif own.phase == CLEAR:
-            sums[cell] = 0
-        else:
-            write_item(own.rounded + cell, to_half(sums[cell]))
