@@ -159,7 +159,7 @@ cdef inline void sum_rows(
     cdef Py_ssize_t longest_direct = -1  # it breaks up batches, which narrower rows need
     cdef floating fill
     store_item(&fill, job.fill)
-    if (mostly_few or width >= 4 * GROUP) and not job.format.swapped:
+    if (stretch.end - row < 2 * stretch.count or width >= 4 * GROUP) and not job.format.swapped:
         longest_direct = 1 if divides else 2
     if floating is not half and columns == 4 and pitch == 1:
         least = GROUP * FEW  # from which add_any has a quicker way
@@ -167,7 +167,7 @@ cdef inline void sum_rows(
         row, first = row + lengths[0], 1
     while first < stretch.count:
         length = lengths[first]
-        if not columns and length <= longest_direct:
+        if columns in (0, GROUP) and length <= longest_direct:
             rows = per_row + row * pitch
             if length == 2:
                 add_two_rows(rows, 2, pitch, width, fill, target + first * job.width)
@@ -180,7 +180,7 @@ cdef inline void sum_rows(
         totals, stop = waiting, min(first + batch, stretch.count)
         for i in range(first, stop):
             length = lengths[i]
-            if not columns and length <= longest_direct:
+            if columns in (0, GROUP) and length <= longest_direct:
                 stop = i
                 break
             if usually(length < least and row + length <= safe):

@@ -220,7 +220,7 @@ cdef inline void add_two_rows(
     const floating* rows, Py_ssize_t count, Py_ssize_t step, Py_ssize_t width, floating fill,
     floating* target
 ) noexcept nogil:
-    """Store the sum of at most two wide rows. It rounds the same without going through float64."""
+    """Store the sum of up to two rows that fill a vector. It rounds as it would in float64."""
     cdef Py_ssize_t at = 0, lanes = lane_count(rows)
     cdef floating nothing
     memset(&nothing, 0, sizeof(floating))
