@@ -103,9 +103,11 @@ def run_unpool(plan: UnpoolPlan, source: Any, given: Any, out: Any) -> Any:
             if methods.scatters:
                 clear(full)
             strays = any(methods.by_windows.findings(*arrays))
+        if strays and plan.strict:
+            raise plan.index_error(to_host(given))
         if strays or not methods.by_windows:
             lists = [cupy.empty(pooled.size, np.int64) for _ in range(3)]  # keys, and offsets
-            if (strays and plan.strict) or any(methods.listing.findings(indices, *lists)):
+            if any(methods.listing.findings(indices, *lists)):
                 raise plan.index_error(to_host(given))
             if full is result:
                 clear(full)

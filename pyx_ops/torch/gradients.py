@@ -1,5 +1,6 @@
 """Autograd. With its indices fixed, each function is linear, and its partner is its transpose."""
 
+from functools import cache
 from inspect import signature
 from typing import Any
 
@@ -20,6 +21,11 @@ def remember(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
     ctx.shape = tuple(data.shape)
     ctx.set_materialize_grads(False)  # indices need no zeros
     ctx.save_for_backward(output[1] if isinstance(output, tuple) else indices, sequences)
+
+
+@cache
+def _parameters(name: str) -> frozenset[str]:
+    return frozenset(signature(getattr(pyx_ops, name)).parameters)
 
 
 def _at_indices(grad: torch.Tensor, indices: torch.Tensor, axes: list[int]) -> torch.Tensor:
@@ -46,7 +52,7 @@ def _partner(
     options |= {"axes": axes, "input_shape": shape, lengths_name(name): None}
     if not on_sequences or options.get("mode") == "max":
         options["indices"] = None
-    parameters = signature(getattr(pyx_ops, partner)).parameters
+    parameters = _parameters(partner)
     return partner, axes, {key: value for key, value in options.items() if key in parameters}
 
 
