@@ -20,7 +20,8 @@ RUN_COST = 200  # of starting a run, in items
 # Up to here, items are quicker to gather along with the dim outside them than to blend as a run.
 MAX_FOLDED = 24
 MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
-MIN_PAIRED_RUN = 64, 1024  # if the second pass shrinks, and if it grows and so repeats the first
+# If the second pass shrinks, grows by up to a half, or grows more: it repeats the first as often.
+MIN_PAIRED_RUN = 64, 256, 1024
 MIN_PIXEL_BYTES = 64  # shorter runs than the above are paired too, a row of them at a time
 MIN_PIXELS = 32, 8  # in such a row, and in one that is at least halved
 GATHER_ROWS = 4  # as in resize_rows.pxd: fewer take as long
@@ -82,7 +83,7 @@ def pairing(dims: list[Dim], passes: list[int]) -> int:
         extents[pair[0]] = dims[pair[0]].size
         both = [dims[number] for number in pair]
         tables = [cast(Table, dim.table) for dim in both]
-        grows = dims[pair[1]].size > dims[pair[1]].length
+        grows = (both[1].size > both[1].length) + (both[1].size > 1.5 * both[1].length)
         row, run = dims[max(pair)], prod(extents[max(pair) + 1 :])
         pays = run >= MIN_PAIRED_RUN[grows] or (
             not grows

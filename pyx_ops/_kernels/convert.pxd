@@ -40,6 +40,7 @@ cdef extern from "rounding.h" nogil:
 
 cdef enum:
     BLOCK = 8  # items that a compiler converts as vectors
+    ROUNDED = 32  # floats that `store_rounded` takes
 
 ctypedef fused working:
     float
@@ -193,9 +194,9 @@ cdef inline void store_items(const real* source, Py_ssize_t count, item* target)
     elif real is float and (
         item is int8_t or item is uint8_t or item is int16_t or item is uint16_t
     ):
-        if count >= 32 and store_rounded(target + count - 32, source + count - 32):
-            for i in range((count - 1) // 32):
-                store_rounded(target + 32 * i, source + 32 * i)
+        if count >= ROUNDED and store_rounded(target + count - ROUNDED, source + count - ROUNDED):
+            for i in range((count - 1) // ROUNDED):
+                store_rounded(target + ROUNDED * i, source + ROUNDED * i)
             return
     elif real is double and (item is int32_t or item is int64_t):
         if count >= 4 and store_rounded_doubles(target + count - 4, source + count - 4):

@@ -11,10 +11,10 @@ from libc.string cimport memcpy
 import numpy as np
 
 from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, end_of, format_of
-from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch, prefetch_range, real
+from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch_range, real
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Tile
-from pyx_ops._kernels.resize_pack cimport count_blocks, pack_tiles
+from pyx_ops._kernels.resize_pack cimport count_blocks, even_out, pack_tiles
 from pyx_ops._kernels.resize_pass cimport (
     aim_prefetch,
     choose_loop,
@@ -22,7 +22,7 @@ from pyx_ops._kernels.resize_pass cimport (
     source_lead,
     source_offset,
 )
-from pyx_ops._kernels.resize_rows cimport GATHER_ROWS, Table, Term, block_start, gather_block
+from pyx_ops._kernels.resize_rows cimport GATHER_ROWS, Cursor, Table, Term, gather_rows
 from pyx_ops._kernels.resize_short cimport blend_planes, find_planes
 
 include "resize_blend.pxi"
@@ -38,8 +38,7 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
     """Resample the queued rows along their length."""
     cdef const Job* job = step.job
     cdef const Term* terms = step.gather.terms
-    cdef const Py_ssize_t* block_terms = step.block_terms
-    cdef Py_ssize_t block, size = step.gather.rows * step.outputs
+    cdef Py_ssize_t size = step.gather.rows * step.outputs
     cdef Py_ssize_t window = step.gather.rows * step.inputs
     cdef Py_ssize_t window_bytes = window * job.source_format.size
     cdef Py_ssize_t ahead = 0 if step.converts_source else step.ahead.source
@@ -49,6 +48,9 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
     cdef real* targets[GATHER_ROWS]
     cdef const real* source
     cdef real* staged
+    cdef Cursor coming = Cursor(step.queued_targets[0] + step.ahead.target, 0)
+    if step.ahead.target:
+        coming.step = GATHER_ROWS * lanes * job.result_format.size
     for row in range(GATHER_ROWS):
         queued = min(row, step.queued - 1)  # a short queue repeats its last row
         source = <const real*>step.queued_sources[queued]
@@ -64,17 +66,12 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
         rows[row] = source
         staged += job.stage_items
         targets[row] = staged if stages_target else <real*>step.queued_targets[queued]
-    for block in range(ceil_div(size, lanes)):
-        if ahead:
-            for row in range(GATHER_ROWS):
-                prefetch(<const char*>(rows[row] + terms[block_terms[block]].base) + ahead)
-        gather_block(
-            terms + block_terms[block],
-            terms + block_terms[block + 1],
-            rows,
-            targets,
-            block_start(block, lanes, size),
-        )
+    if step.gather.even_terms == 2:
+        gather_rows(terms, step.block_terms, 2, rows, targets, size, ahead, coming)
+    elif step.gather.even_terms == 4:
+        gather_rows(terms, step.block_terms, 4, rows, targets, size, ahead, coming)
+    else:
+        gather_rows(terms, step.block_terms, 0, rows, targets, size, ahead, coming)
     for row in range(step.queued if stages_target else 0):
         staged = stage + (2 * row + 1) * job.stage_items
         if step.converts_target:
@@ -303,5 +300,6 @@ cdef pack(Resize owner, const Dim* dim, const real* weights, Gather* gather):
     owner.job.stage_items = max(owner.job.stage_items, with_slack(items))
     gather.tile_blocks, gather.block_terms = blocks, starts
     pack_tiles(dim, weights, gather, starts, <Term*>NULL)
+    even_out(gather, starts, count)
     gather.terms = <Term*>owner.hold(np.zeros((starts[count] + 1) * sizeof(Term), "u1"), "u1")
     pack_tiles(dim, weights, gather, starts, <Term*>gather.terms)

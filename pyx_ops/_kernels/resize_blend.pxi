@@ -4,8 +4,26 @@
 from libc.stdint cimport int16_t, uint8_t, uint16_t
 from libc.string cimport memset
 
-from pyx_ops._kernels.convert cimport FLOAT16, INT16, UINT8, UINT16, load_run, store_run
-from pyx_ops._kernels.lanes cimport half, lane_count, prefetch_range, real
+from pyx_ops._kernels.convert cimport (
+    FLOAT16,
+    INT16,
+    ROUNDED,
+    UINT8,
+    UINT16,
+    Format,
+    load_run,
+    store_run,
+)
+from pyx_ops._kernels.lanes cimport (
+    Lanes,
+    half,
+    lane_count,
+    prefetch,
+    prefetch_range,
+    real,
+    splat,
+    store,
+)
 from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Job, Pass
 from pyx_ops._kernels.resize_pass cimport list_pair, list_runs, tap_offset
 from pyx_ops._kernels.resize_rows cimport (
@@ -16,6 +34,7 @@ from pyx_ops._kernels.resize_rows cimport (
     Table,
     blend_many_taps,
     blend_taps,
+    mix,
     stored,
 )
 
@@ -156,6 +175,46 @@ cdef void blend_many(
         blend_many_taps(runs, weights, taps, step.run, target, 2)
 
 
+cdef inline void convert_sums(
+    const Pass* step, const real** listed, const real* weights, int taps, int groups, char* target
+) noexcept nogil:
+    cdef const real* runs[BLEND_TAPS]  # copies, which the stores below cannot alias
+    cdef Lanes[real] spread[BLEND_TAPS]
+    cdef real[ROUNDED] sums
+    cdef Format format = step.job.result_format
+    cdef Py_ssize_t k, i = 0, last = step.run - ROUNDED, lanes = lane_count(weights)
+    cdef Py_ssize_t ahead = step.ahead.target
+    for k in range(taps + groups):
+        runs[k], spread[k] = listed[k], splat(<real>weights[k])
+    while True:
+        prefetch(target + i * format.size + ahead)
+        for k in range(ROUNDED // lanes):
+            store(&sums[k * lanes], mix(runs, spread, taps, groups, i + k * lanes, weights))
+        store_run(format.kind, &sums[0], ROUNDED, target + i * format.size)
+        if i == last:
+            return
+        i = min(i + ROUNDED, last)
+
+
+cdef bint blend_and_convert(
+    const Pass* step, const char* source, Py_ssize_t first, int taps, const real* own, char* target
+) noexcept nogil:
+    """Take the commonest sums from registers to a result of another type, or return False."""
+    cdef const real* runs[BLEND_TAPS]
+    cdef real weights[BLEND_TAPS]
+    if step.next_axis >= 0:
+        if taps != 2 or list_pair(step, source, runs, weights) != 2:
+            return False
+        convert_sums(step, runs, weights, 2, 2, target)
+    elif taps == 2:
+        list_runs(step, source, first, 2, runs)
+        convert_sums(step, runs, own, 2, 0, target)
+    elif taps == 4:
+        list_runs(step, source, first, 4, runs)
+        convert_sums(step, runs, own, 4, 0, target)
+    return taps in (2, 4)
+
+
 cdef inline void blend(
     const Pass* step, const char* source, char* target, real* stage
 ) noexcept nogil:
@@ -168,6 +227,10 @@ cdef inline void blend(
         memset(target, 0, step.run * step.target_steps[step.job.ndim - 1])
     elif step.widens and taps <= BLEND_TAPS and not step.converts_target:
         blend_few(step, source, step.run, <real*>target, step.ahead)
+    elif step.converts_target and step.run >= ROUNDED and not step.reads_source and (
+        blend_and_convert(step, source, first, taps, own, target)
+    ):
+        pass
     elif step.converts_source or step.converts_target or taps > BLEND_TAPS and (
         taps > MANY_TAPS or step.run < 2 * lane_count(stage)
         or step.ahead.source and taps <= 3 * BLEND_TAPS  # then prefetching counts for more

@@ -13,9 +13,13 @@ cdef struct Folding:
 
 
 cdef inline Py_ssize_t pack_block(
-    const Table* table, const real* weights, Folding row, Py_ssize_t block, Term* terms
+    const Table* table, const real* weights, Folding row, Py_ssize_t block, Py_ssize_t least,
+    Term* terms
 ) noexcept nogil:
-    """Pack a block's taps into terms and return how many. With NULL `terms`, only count."""
+    """Pack a block's taps into `least` terms or more, and return how many.
+
+    With NULL `terms`, only count.
+    """
     cdef int lane, lanes = lane_count(weights)
     cdef Py_ssize_t size = row.rows * row.outputs * row.inner
     cdef Py_ssize_t first = block_start(block, lanes, size)
@@ -41,7 +45,7 @@ cdef inline Py_ssize_t pack_block(
             if tap[lane] < end[lane]:
                 item[lane] = table.index[tap[lane]] * row.inner + shift[lane]
                 base = item[lane] if base < 0 else min(base, item[lane])
-        if base < 0:
+        if base < 0 and count >= least:
             return count
         for lane in range(lanes):
             offset, weight = 0, -0.0
@@ -53,7 +57,7 @@ cdef inline Py_ssize_t pack_block(
             if terms != NULL:
                 set_pick(weights, terms[count].selector, lane, offset)
                 write_item(<real*>terms[count].weights + lane, weight)
-                terms[count].base = base
+                terms[count].base = max(base, 0)
         count += 1
 
 
@@ -88,6 +92,15 @@ cdef inline void pack_tiles(
         for block in range(blocks[number], blocks[number + 1]):
             done = block_terms[block]
             block_terms[block + 1] = done + pack_block(
-                &dim.table, weights, row, block - blocks[number],
+                &dim.table, weights, row, block - blocks[number], gather.even_terms,
                 terms + done if terms != NULL else terms
             )
+
+
+cdef inline void even_out(Gather* gather, Py_ssize_t* block_terms, Py_ssize_t blocks) noexcept:
+    """Give every block as many terms if that wastes few: the loop then has less to look up."""
+    cdef Py_ssize_t block, most = 0
+    for block in range(blocks):
+        most = max(most, block_terms[block + 1] - block_terms[block])
+    if most in (2, 4) and 8 * block_terms[blocks] >= 7 * most * blocks:
+        gather.even_terms, block_terms[blocks] = most, most * blocks

@@ -4,7 +4,7 @@ from pyx_ops._kernels.lanes cimport real
 from pyx_ops._kernels.parallel cimport ceil_div
 from pyx_ops._kernels.resize_job cimport Dim, Gather, Pass
 from pyx_ops._kernels.resize_rows cimport GATHER_ROWS, Table
-from pyx_ops._kernels.streams cimport NEAR_BYTES
+from pyx_ops._kernels.streams cimport FAR_BYTES, NEAR_BYTES
 
 
 cdef inline Py_ssize_t source_offset(const Pass* step, int dim, Py_ssize_t i) noexcept nogil:
@@ -71,11 +71,19 @@ cdef inline void choose_loop(Pass* step, const Gather* gathers, Py_ssize_t tile)
     step.block_terms = step.gather.block_terms + step.gather.tile_blocks[tile]
 
 
+cdef inline bint writes_long_stretch(const Pass* step) noexcept nogil:
+    cdef Py_ssize_t row_bytes = step.run * step.outputs * step.job.result_format.size
+    cdef int dim = step.depth - 1
+    return step.target_steps[dim] == row_bytes and step.counts[dim] * row_bytes >= FAR_BYTES
+
+
 cdef inline void aim_prefetch(Pass* step, bint writes_result) noexcept nogil:
     """A tile's runs are too short and far apart for the hardware to see them coming."""
     cdef int dim = step.depth - 1
     cdef Py_ssize_t run_bytes = step.run * step.job.source_format.size
     step.ahead.target = step.target_steps[dim] if writes_result and dim >= 0 else 0
+    if step.gather != NULL and step.ahead.target:
+        step.ahead.target = FAR_BYTES if writes_long_stretch(step) else 0
     step.ahead.source = step.lead = step.outer_lead = 0
     if not step.reads_source or not step.job.prefetches:
         return

@@ -52,6 +52,10 @@ cdef struct Term:
 cdef struct Ahead:  # bytes to what will be read and written next
     Py_ssize_t source, target
 
+cdef struct Cursor:  # what will be written next, and how far that moves with each block
+    const char* place
+    Py_ssize_t step
+
 
 cdef inline Lanes[real] mix_runs(
     const stored** runs, const Lanes[real]* weights, int taps, Py_ssize_t i, const real* like
@@ -187,3 +191,27 @@ cdef inline void gather_block(
             term += 1
     for row in range(GATHER_ROWS):
         store(targets[row] + start, totals[row])
+
+
+cdef inline void gather_rows(
+    const Term* terms, const Py_ssize_t* block_terms, int even_terms, const real** rows,
+    real** targets, Py_ssize_t size, Py_ssize_t ahead, Cursor coming
+) noexcept nogil:
+    """Write `size` outputs in each of GATHER_ROWS rows, or a vector if that is more."""
+    cdef const Term* term = terms + block_terms[0]
+    cdef const Term* end
+    cdef int row, lanes = lane_count(rows[0])
+    cdef Py_ssize_t start = 0, last = max(size - lanes, 0)
+    while True:
+        block_terms += 1
+        end = term + even_terms if even_terms else terms + block_terms[0]
+        for row in range(GATHER_ROWS if ahead else 0):
+            prefetch(<const char*>(rows[row] + term.base) + ahead)
+        if coming.step:
+            prefetch(coming.place)
+            prefetch(coming.place + coming.step // 2)
+            coming.place += coming.step
+        gather_block(term, end, rows, targets, start)
+        if start == last:
+            return
+        term, start = end, min(start + lanes, last)
