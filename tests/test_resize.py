@@ -239,7 +239,7 @@ def test_paired_passes_change_no_bit(monkeypatch):
         x, size = awkward(rng, x), (*rng.integers(1, 40, 2), pick(rng, [shape[2], 90]))
         results = []
         for least in 1, 10**9:
-            monkeypatch.setattr(resize_tiles, "MIN_PAIRED_RUN", (least, least))
+            monkeypatch.setattr(resize_tiles, "MIN_PAIRED_RUN", (least,) * 3)
             _cache.clear()
             results.append(pyx_ops.resize(x, size))
         assert_same_bits(*results)

@@ -17,6 +17,7 @@ MIN_TILE_BYTES, MAX_TILE_BYTES = 1 << 18, 1 << 22  # read and written
 TILES_PER_THREAD = 8
 BLOCK = 16  # a row is cut between whole vectors
 RUN_COST = 200  # of starting a run, in items
+JUMP_COST = 500  # of reading on at another place in the source
 # Up to here, items are quicker to gather along with the dim outside them than to blend as a run.
 MAX_FOLDED = 24
 MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
@@ -138,9 +139,12 @@ def _widths(
     units, sizes = _units(dims, row), [dim.size for dim in dims]
 
     def tiling(widths: list[int]) -> _Tiling:
-        stages = _stages(list(map(_window, dims, widths)), widths, passes, paired, row)
+        windows = list(map(_window, dims, widths))
+        stages = _stages(windows, widths, passes, paired, row)
         items, rows = map(sum, zip(*stages, strict=True))
         per_tile, tiles = items + RUN_COST * rows, prod(map(truediv, sizes, widths))
+        cut = max((n for n, width in enumerate(widths) if width < sizes[n]), default=0)
+        per_tile += JUMP_COST * prod(windows[:cut])
         if dims[row].table is not None:
             per_tile *= -(-GATHER_ROWS // prod(widths[:row]))
         return _Tiling(round(per_tile * tiles), tiles, widths, stages)
