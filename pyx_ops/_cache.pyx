@@ -14,7 +14,7 @@ import functools
 
 cnp.import_array()
 
-cdef Py_ssize_t MAX_ENTRIES = 1024
+cdef Py_ssize_t MAX_ENTRIES = 4096  # about a thousand shapes, and 10 MB of small plans
 cdef Py_ssize_t MAX_BYTES = 64 << 20
 cdef int MAX_NESTING = 5
 cdef int MAX_ARRAY_SIZE = 128

@@ -146,12 +146,20 @@ def test_a_dense_array_costs_its_result_and_a_little_scratch(dtype, order):
 
 
 def test_the_cache_is_bounded():
-    for size in range(1, 1200):
+    for size in range(1, 2500):
         pyx_ops.crop([1], size, fill=0)
     for size in range(200_000, 200_012):
         pyx_ops.resize([1.0, 2.0], size)
     entries, nbytes = _cache.usage()
-    assert entries <= 1024 and 2**24 < nbytes <= 2**26
+    assert entries <= 4096 and 2**24 < nbytes <= 2**26
+
+
+def test_a_data_set_of_many_shapes_is_planned_once(monkeypatch):
+    images = [np.ones((10 + n % 25, 10 + n // 25), "u1") for n in range(500)]
+    _cache.clear()
+    for _ in range(2):
+        assert all((pyx_ops.resize(image, (8, 8)) == 1).all() for image in images)
+        monkeypatch.delattr("pyx_ops._cpu.resize.kernel_for", raising=False)
 
 
 def test_forking_while_another_thread_computes():

@@ -246,6 +246,23 @@ def test_paired_passes_change_no_bit(monkeypatch):
     _cache.clear()
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "f2", "i4"])
+def test_a_narrow_result_is_the_wide_one_rounded(ops, dtype):
+    wide = "f8" if dtype == "i4" else "f4"
+    for rng in cases(12):
+        shape = rng.integers(2, 9), rng.integers(2, 9), pick(rng, [20, 31, 250])
+        size = [int(length * pick(rng, [1.3, 1.5, 2.2])) + 1 for length in shape]
+        x = with_specials(rng, random_values(rng, shape, wide) * pick(rng, [100, 50_000]), 0.01)
+        mode = pick(rng, ["linear", "linear", "cubic"])
+        expected = ops.resize(x, size, mode=mode)
+        if dtype != "f2":
+            limits = np.iinfo(dtype)
+            expected = np.nan_to_num(expected).round().clip(limits.min, limits.max)
+        with np.errstate(over="ignore"):
+            expected = expected.astype(dtype)
+        np.testing.assert_array_equal(ops.resize(x, size, mode=mode, dtype=dtype), expected)
+
+
 @pytest.mark.parametrize("dtype", ["i4", "i8"])
 def test_wide_integers_round_to_even_and_saturate(ops, dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyx_ops import _kernels
 from pyx_ops._cpu.resize_tiles import MAX_FOLDED, RUN_COST, Dim, gathers, pairing, row_dim, tile
+from pyx_ops._plans import sparse
 from pyx_ops._plans.layout import Layout
 from pyx_ops._plans.resize import ResizePlan
 from pyx_ops._plans.resize_tables import Table
@@ -44,7 +45,7 @@ def _sparse_share(dims: list[Dim], number: int, passes: list[int]) -> float:
 
 
 def _without_unused(dim: Dim, share: float) -> Dim:
-    if dim.table is None or share * dim.span <= max(dim.size, dim.most_taps):
+    if dim.table is None or share * dim.span <= max(dim.size, sparse.rising_taps(dim.table)):
         return dim
     used, taps = np.unique(dim.table.taps, return_inverse=True)
     if len(used) >= share * dim.span:

@@ -7,12 +7,14 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from pyx_ops import _kernels
 from pyx_ops._plans import sparse
 from pyx_ops._plans.resize_tables import Table
 from pyx_ops._types import Array, Shape
 
 SCRATCH_BYTES, MAX_SCRATCH_BYTES = 1 << 19, 1 << 24  # the latter where tiles overlap widely
 MAX_REPEATED = 1.3, 1.6  # the growth in work that a halving is worth; more if it feeds a thread
+NEARLY_FREE = 1.02  # such a halving of an outer dim is taken with no look at the others
 MIN_TILE_BYTES, MAX_TILE_BYTES = 1 << 18, 1 << 22  # read and written
 TILES_PER_THREAD = 8
 BLOCK = 16  # a row is cut between whole vectors
@@ -25,7 +27,6 @@ MAX_PACKED_TAPS = 1 << 21  # packing can take a whole Term for a tap
 MIN_PAIRED_RUN = 64, 256, 1024
 MIN_PIXEL_BYTES = 64  # shorter runs than the above are paired too, a row of them at a time
 MIN_PIXELS = 32, 8  # in such a row, and in one that is at least halved
-GATHER_ROWS = 4  # as in resize_rows.pxd: fewer take as long
 SHORT_ROW = 48  # shorter ones are gathered several at a time
 
 
@@ -146,7 +147,7 @@ def _widths(
         cut = max((n for n, width in enumerate(widths) if width < sizes[n]), default=0)
         per_tile += JUMP_COST * prod(windows[:cut])
         if dims[row].table is not None:
-            per_tile *= -(-GATHER_ROWS // prod(widths[:row]))
+            per_tile *= -(-_kernels.resize.Resize.ROWS_GATHERED // prod(widths[:row]))
         return _Tiling(round(per_tile * tiles), tiles, widths, stages)
 
     def moved(stages: list[tuple[int, int]]) -> int:
@@ -163,6 +164,8 @@ def _widths(
             half = -(-width // (2 * unit)) * unit
             if half < width:
                 halved.append(tiling([*widths[:number], half, *widths[number + 1 :]]))
+                if halved[-1].cost <= NEARLY_FREE * cost:
+                    break
         if not halved:
             return widths
         best = min(halved, key=attrgetter("cost"))

@@ -1,7 +1,10 @@
+from typing import ClassVar
+
 from pyx_ops._cpu.resize_tiles import Dim
 from pyx_ops._types import Array, DType
 
 class Resize:
+    ROWS_GATHERED: ClassVar[int]
     nbytes: int
     def __init__(
         self,

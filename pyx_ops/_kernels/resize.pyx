@@ -230,6 +230,8 @@ cdef class Resize(Holder):
     (inner, rows) of up to two ways to gather.
     """
 
+    ROWS_GATHERED = GATHER_ROWS  # fewer take as long
+
     cdef Job job
     cdef bint in_double
     cdef Py_ssize_t tasks, scratch_bytes

@@ -129,7 +129,7 @@ cdef inline bint decode(
 cdef inline bint scale(
     const Job* job, const int64_t* indices, Py_ssize_t count, int64_t* offsets, word channels
 ) noexcept nogil:
-    """Return whether every index is in range. Vectors multiply 32 bits in a third of the time."""
+    """Return whether every index is in range. AVX2 has no 64-bit multiply, hence `word`."""
     cdef const uint32_t* item_channels = &job.chunk.channels[0]
     cdef uint64_t index, signs = 0, last_cell = job.cells - 1
     cdef Py_ssize_t i

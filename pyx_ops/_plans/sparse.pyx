@@ -139,6 +139,16 @@ def row_lengths(table):
     return fewest, most
 
 
+def rising_taps(table):
+    """Count the taps above all those before them: no more than are distinct, and mostly as many."""
+    cdef const int64_t* taps = <const int64_t*>cnp.PyArray_DATA(table[1])
+    cdef int64_t highest = -1
+    cdef Py_ssize_t i, count = 0
+    for i in range(len(table[1])):
+        count, highest = count + (taps[i] > highest), max(highest, taps[i])
+    return count
+
+
 def extent(table, Py_ssize_t start, Py_ssize_t stop):
     """Return the lowest tap in some rows and the one after their highest, or else 0 and 1."""
     cdef const int64_t* starts = <const int64_t*>cnp.PyArray_DATA(table[0])
