@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, end_of, format_of
-from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch_range, real
+from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch_range, real, usually
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Tile
 from pyx_ops._kernels.resize_pack cimport count_blocks, even_out, pack_tiles
@@ -38,6 +38,7 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
     """Resample the queued rows along their length."""
     cdef const Job* job = step.job
     cdef const Term* terms = step.gather.terms
+    cdef const Py_ssize_t* block_terms = step.block_terms
     cdef Py_ssize_t size = step.gather.rows * step.outputs
     cdef Py_ssize_t window = step.gather.rows * step.inputs
     cdef Py_ssize_t window_bytes = window * job.source_format.size
@@ -66,12 +67,14 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
         rows[row] = source
         staged += job.stage_items
         targets[row] = staged if stages_target else <real*>step.queued_targets[queued]
-    if step.gather.even_terms == 2:
-        gather_rows(terms, step.block_terms, 2, rows, targets, size, ahead, coming)
+    if not usually(step.queued > 1):
+        gather_rows(terms, block_terms, 0, rows, 1, targets, size, ahead, Cursor(NULL, 0))
+    elif step.gather.even_terms == 2:
+        gather_rows(terms, block_terms, 2, rows, GATHER_ROWS, targets, size, ahead, coming)
     elif step.gather.even_terms == 4:
-        gather_rows(terms, step.block_terms, 4, rows, targets, size, ahead, coming)
+        gather_rows(terms, block_terms, 4, rows, GATHER_ROWS, targets, size, ahead, coming)
     else:
-        gather_rows(terms, step.block_terms, 0, rows, targets, size, ahead, coming)
+        gather_rows(terms, block_terms, 0, rows, GATHER_ROWS, targets, size, ahead, coming)
     for row in range(step.queued if stages_target else 0):
         staged = stage + (2 * row + 1) * job.stage_items
         if step.converts_target:

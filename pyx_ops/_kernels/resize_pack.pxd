@@ -31,6 +31,7 @@ cdef inline Py_ssize_t pack_block(
     cdef Py_ssize_t channel = first % row.inner, j = first // row.inner % row.outputs
     cdef Py_ssize_t origin = first // row.inner // row.outputs * row.inputs - row.low
     cdef real weight
+    cdef bint straight = True
     for lane in range(lanes):
         item[lane] = 0
         tap[lane], shift[lane] = table.starts[row.start + j], origin * row.inner + channel
@@ -54,10 +55,11 @@ cdef inline Py_ssize_t pack_block(
                 tap[lane] += 1
             elif count == 0 and tap[lane] == end[lane]:
                 weight = 0.0  # an output with no taps is +0.0
+            straight &= offset == lane and weight != 0
             if terms != NULL:
                 set_pick(weights, terms[count].selector, lane, offset)
                 write_item(<real*>terms[count].weights + lane, weight)
-                terms[count].base = max(base, 0)
+                terms[count].base, terms.straight = max(base, 0), straight
         count += 1
 
 

@@ -48,6 +48,7 @@ cdef struct Term:
     int32_t selector[VECTOR_BYTES >> 2]
     char weights[VECTOR_BYTES]
     Py_ssize_t base
+    bint straight  # in a block's first term: in all of them, lane k takes item k
 
 cdef struct Ahead:  # bytes to what will be read and written next
     Py_ssize_t source, target
@@ -164,40 +165,44 @@ cdef inline Py_ssize_t block_start(Py_ssize_t block, int lanes, Py_ssize_t size)
 
 
 cdef inline void add_term(
-    const Term* term, const real** rows, Lanes[real]* totals, bint first
+    const Term* term, const real** rows, int count, Lanes[real]* totals, bint first, bint straight
 ) noexcept nogil:
     cdef Lanes[real] product, weights = load(<const real*>term.weights)
     cdef Marks[real] active = weights.nonzero()
     cdef int row
-    for row in range(GATHER_ROWS):
-        product = pick(rows[row] + term.base, term.selector).only(active) * weights
+    for row in range(count):
+        if straight:
+            product = load(rows[row] + term.base) * weights
+        else:
+            product = pick(rows[row] + term.base, term.selector).only(active) * weights
         totals[row] = product if first else totals[row] + product
 
 
 cdef inline void gather_block(
-    const Term* term, const Term* end, const real** rows, real** targets, Py_ssize_t start
+    const Term* term, const Term* end, const real** rows, int count, real** targets,
+    Py_ssize_t start, bint straight
 ) noexcept nogil:
-    """Write one block of outputs at `start` in each of GATHER_ROWS rows."""
+    """Write one block of outputs at `start` in each of `count` rows."""
     cdef Lanes[real] totals[GATHER_ROWS]
     cdef int row
     if term == end:
-        for row in range(GATHER_ROWS):
+        for row in range(count):
             totals[row] = splat(<real>0)
     else:
-        add_term(term, rows, totals, True)
+        add_term(term, rows, count, totals, True, straight)
         term += 1
         while term != end:
-            add_term(term, rows, totals, False)
+            add_term(term, rows, count, totals, False, straight)
             term += 1
-    for row in range(GATHER_ROWS):
+    for row in range(count):
         store(targets[row] + start, totals[row])
 
 
 cdef inline void gather_rows(
-    const Term* terms, const Py_ssize_t* block_terms, int even_terms, const real** rows,
+    const Term* terms, const Py_ssize_t* block_terms, int even_terms, const real** rows, int count,
     real** targets, Py_ssize_t size, Py_ssize_t ahead, Cursor coming
 ) noexcept nogil:
-    """Write `size` outputs in each of GATHER_ROWS rows, or a vector if that is more."""
+    """Write `size` outputs in each of `count` rows, or a vector if that is more."""
     cdef const Term* term = terms + block_terms[0]
     cdef const Term* end
     cdef int row, lanes = lane_count(rows[0])
@@ -205,13 +210,16 @@ cdef inline void gather_rows(
     while True:
         block_terms += 1
         end = term + even_terms if even_terms else terms + block_terms[0]
-        for row in range(GATHER_ROWS if ahead else 0):
+        for row in range(count if ahead else 0):
             prefetch(<const char*>(rows[row] + term.base) + ahead)
         if coming.step:
             prefetch(coming.place)
             prefetch(coming.place + coming.step // 2)
             coming.place += coming.step
-        gather_block(term, end, rows, targets, start)
+        if not even_terms and term.straight:
+            gather_block(term, end, rows, count, targets, start, True)
+        else:
+            gather_block(term, end, rows, count, targets, start, False)
         if start == last:
             return
         term, start = end, min(start + lanes, last)
