@@ -157,9 +157,10 @@ def test_the_cache_is_bounded():
 def test_a_data_set_of_many_shapes_is_planned_once(monkeypatch):
     images = [np.ones((10 + n % 25, 10 + n // 25), "u1") for n in range(500)]
     _cache.clear()
-    for _ in range(2):
-        assert all((pyx_ops.resize(image, (8, 8)) == 1).all() for image in images)
-        monkeypatch.delattr("pyx_ops._cpu.resize.kernel_for", raising=False)
+    for image in images:
+        pyx_ops.resize(image, (8, 8))
+    monkeypatch.delattr("pyx_ops._cpu.resize.kernel_for")
+    assert all((pyx_ops.resize(image, (8, 8)) == 1).all() for image in images)
 
 
 def test_forking_while_another_thread_computes():

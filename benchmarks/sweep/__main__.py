@@ -14,7 +14,8 @@ from benchmarks.suite.workload import Call, arrays_of
 from benchmarks.sweep.draws import workload
 
 TARGET = 2
-ROUNDS = 3, 12  # noise can double a time in so few, so one below the target is timed afresh
+# Noise can double a time in few rounds, so one on either side of the target is timed afresh.
+ROUNDS, SURE_SPEEDUP = (3, 12), 2 * TARGET
 OUTCLASSED = 3  # a peer whose first call takes so many times the best's is not timed again
 SCIPY_ITEMS = 10**6  # beyond, it is tried only if no other peer can do the work
 
@@ -42,7 +43,7 @@ def measure(name: str, call: Call) -> Result | None:
     for rounds in ROUNDS:
         times = best_medians(runners, rounds, round_seconds=0.01)
         result = Result("sweep", name, TARGET, times.pop("ours"), times.pop("floor"), times)
-        if result.speedup > TARGET:
+        if result.speedup > SURE_SPEEDUP:
             break
     return result
 

@@ -14,7 +14,7 @@ from pyx_ops._types import Array, Shape
 
 SCRATCH_BYTES, MAX_SCRATCH_BYTES = 1 << 19, 1 << 24  # the latter where tiles overlap widely
 MAX_REPEATED = 1.3, 1.6  # the growth in work that a halving is worth; more if it feeds a thread
-NEARLY_FREE = 1.02  # such a halving of an outer dim is taken with no look at the others
+NEARLY_FREE = 1.02  # such a halving is taken with no look at the dims inside
 MIN_TILE_BYTES, MAX_TILE_BYTES = 1 << 18, 1 << 22  # read and written
 TILES_PER_THREAD = 8
 BLOCK = 16  # a row is cut between whole vectors
@@ -85,10 +85,10 @@ def pairing(dims: list[Dim], passes: list[int]) -> int:
         extents[pair[0]] = dims[pair[0]].size
         both = [dims[number] for number in pair]
         tables = [cast(Table, dim.table) for dim in both]
-        grows = (both[1].size > both[1].length) + (both[1].size > 1.5 * both[1].length)
+        growth = (both[1].size > both[1].length) + (both[1].size > 1.5 * both[1].length)
         row, run = dims[max(pair)], prod(extents[max(pair) + 1 :])
-        pays = run >= MIN_PAIRED_RUN[grows] or (
-            not grows
+        pays = run >= MIN_PAIRED_RUN[growth] or (
+            not growth
             and run * tables[0].weights.itemsize >= MIN_PIXEL_BYTES
             and row.length >= MIN_PIXELS[row.length >= 2 * row.size]
             and all(len(t.taps) > 1.5 * dim.size for t, dim in zip(tables, both, strict=True))
@@ -146,7 +146,7 @@ def _widths(
         per_tile, tiles = items + RUN_COST * rows, prod(map(truediv, sizes, widths))
         cut = max((n for n, width in enumerate(widths) if width < sizes[n]), default=0)
         per_tile += JUMP_COST * prod(windows[:cut])
-        if dims[row].table is not None:
+        if dims[row].table is not None:  # a gather takes about as long for fewer rows
             per_tile *= -(-_kernels.resize.Resize.ROWS_GATHERED // prod(widths[:row]))
         return _Tiling(round(per_tile * tiles), tiles, widths, stages)
 

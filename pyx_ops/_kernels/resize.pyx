@@ -14,7 +14,7 @@ from pyx_ops._kernels.convert cimport FLOAT32, FLOAT64, end_of, format_of
 from pyx_ops._kernels.lanes cimport MAX_DIMS, MAX_LANES, lane_count, prefetch_range, real, usually
 from pyx_ops._kernels.parallel cimport ceil_div, run_tasks
 from pyx_ops._kernels.resize_job cimport STAGE_ITEMS, Dim, Gather, Job, Pass, Tile
-from pyx_ops._kernels.resize_pack cimport count_blocks, even_out, pack_tiles
+from pyx_ops._kernels.resize_pack cimport count_blocks, equal_terms, pack_tiles
 from pyx_ops._kernels.resize_pass cimport (
     aim_prefetch,
     choose_loop,
@@ -69,9 +69,9 @@ cdef void gather_queued(Pass* step, real* stage) noexcept nogil:
         targets[row] = staged if stages_target else <real*>step.queued_targets[queued]
     if not usually(step.queued > 1):
         gather_rows(terms, block_terms, 0, rows, 1, targets, size, ahead, Cursor(NULL, 0))
-    elif step.gather.even_terms == 2:
+    elif step.gather.terms_each == 2:
         gather_rows(terms, block_terms, 2, rows, GATHER_ROWS, targets, size, ahead, coming)
-    elif step.gather.even_terms == 4:
+    elif step.gather.terms_each == 4:
         gather_rows(terms, block_terms, 4, rows, GATHER_ROWS, targets, size, ahead, coming)
     else:
         gather_rows(terms, block_terms, 0, rows, GATHER_ROWS, targets, size, ahead, coming)
@@ -233,7 +233,7 @@ cdef class Resize(Holder):
     (inner, rows) of up to two ways to gather.
     """
 
-    ROWS_GATHERED = GATHER_ROWS  # fewer take as long
+    ROWS_GATHERED = GATHER_ROWS
 
     cdef Job job
     cdef bint in_double
@@ -305,6 +305,7 @@ cdef pack(Resize owner, const Dim* dim, const real* weights, Gather* gather):
     owner.job.stage_items = max(owner.job.stage_items, with_slack(items))
     gather.tile_blocks, gather.block_terms = blocks, starts
     pack_tiles(dim, weights, gather, starts, <Term*>NULL)
-    even_out(gather, starts, count)
-    gather.terms = <Term*>owner.hold(np.zeros((starts[count] + 1) * sizeof(Term), "u1"), "u1")
+    gather.terms_each = equal_terms(starts, count)
+    total = gather.terms_each * count or starts[count]
+    gather.terms = <Term*>owner.hold(np.zeros((total + 1) * sizeof(Term), "u1"), "u1")
     pack_tiles(dim, weights, gather, starts, <Term*>gather.terms)

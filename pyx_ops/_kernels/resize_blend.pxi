@@ -196,23 +196,24 @@ cdef inline void convert_sums(
         i = min(i + ROUNDED, last)
 
 
-cdef bint blend_and_convert(
-    const Pass* step, const char* source, Py_ssize_t first, int taps, const real* own, char* target
+cdef void blend_and_convert(
+    const Pass* step, const char* source, Py_ssize_t first, int taps, char* target, real* stage
 ) noexcept nogil:
-    """Take the commonest sums from registers to a result of another type, or return False."""
+    """The commonest sums go from registers to a result of another type. The rest are staged."""
     cdef const real* runs[BLEND_TAPS]
     cdef real weights[BLEND_TAPS]
-    if step.next_axis >= 0:
-        if taps != 2 or list_pair(step, source, runs, weights) != 2:
-            return False
+    cdef const real* own = <const real*>step.job.dims[step.axis].table.weights + first
+    cdef bint paired = step.next_axis >= 0
+    if paired and taps == 2 and list_pair(step, source, runs, weights) == 2:
         convert_sums(step, runs, weights, 2, 2, target)
-    elif taps == 2:
+    elif not paired and taps == 2:
         list_runs(step, source, first, 2, runs)
         convert_sums(step, runs, own, 2, 0, target)
     elif taps == 4:
         list_runs(step, source, first, 4, runs)
         convert_sums(step, runs, own, 4, 0, target)
-    return taps in (2, 4)
+    else:
+        blend_staged(step, source, target, stage)
 
 
 cdef inline void blend(
@@ -227,10 +228,8 @@ cdef inline void blend(
         memset(target, 0, step.run * step.target_steps[step.job.ndim - 1])
     elif step.widens and taps <= BLEND_TAPS and not step.converts_target:
         blend_few(step, source, step.run, <real*>target, step.ahead)
-    elif step.converts_target and step.run >= ROUNDED and not step.reads_source and (
-        blend_and_convert(step, source, first, taps, own, target)
-    ):
-        pass
+    elif step.converts_target and step.run >= ROUNDED and not step.reads_source:
+        blend_and_convert(step, source, first, taps, target, stage)
     elif step.converts_source or step.converts_target or taps > BLEND_TAPS and (
         taps > MANY_TAPS or step.run < 2 * lane_count(stage)
         or step.ahead.source and taps <= 3 * BLEND_TAPS  # then prefetching counts for more

@@ -3,7 +3,7 @@
 from pyx_ops._kernels.lanes cimport MAX_LANES, lane_count, pick_reach, real, set_pick, write_item
 from pyx_ops._kernels.parallel cimport ceil_div
 from pyx_ops._kernels.resize_job cimport Dim, Gather, Tile
-from pyx_ops._kernels.resize_rows cimport Table, Term, block_start
+from pyx_ops._kernels.resize_rows cimport Table, Term
 
 # Some outputs of a table, for `rows` adjacent rows with `inner` items at each position, as one row.
 cdef struct Folding:
@@ -22,7 +22,7 @@ cdef inline Py_ssize_t pack_block(
     """
     cdef int lane, lanes = lane_count(weights)
     cdef Py_ssize_t size = row.rows * row.outputs * row.inner
-    cdef Py_ssize_t first = block_start(block, lanes, size)
+    cdef Py_ssize_t first = max(min(block * lanes, size - lanes), 0)  # as `gather_rows` steps
     cdef Py_ssize_t tap[MAX_LANES]
     cdef Py_ssize_t end[MAX_LANES]
     cdef Py_ssize_t shift[MAX_LANES]
@@ -59,7 +59,9 @@ cdef inline Py_ssize_t pack_block(
             if terms != NULL:
                 set_pick(weights, terms[count].selector, lane, offset)
                 write_item(<real*>terms[count].weights + lane, weight)
-                terms[count].base, terms.straight = max(base, 0), straight
+                terms[count].base = max(base, 0)
+        if terms != NULL:
+            terms[0].straight = straight
         count += 1
 
 
@@ -94,15 +96,14 @@ cdef inline void pack_tiles(
         for block in range(blocks[number], blocks[number + 1]):
             done = block_terms[block]
             block_terms[block + 1] = done + pack_block(
-                &dim.table, weights, row, block - blocks[number], gather.even_terms,
+                &dim.table, weights, row, block - blocks[number], gather.terms_each,
                 terms + done if terms != NULL else terms
             )
 
 
-cdef inline void even_out(Gather* gather, Py_ssize_t* block_terms, Py_ssize_t blocks) noexcept:
-    """Give every block as many terms if that wastes few: the loop then has less to look up."""
+cdef inline Py_ssize_t equal_terms(const Py_ssize_t* block_terms, Py_ssize_t blocks) noexcept:
+    """How many to give every block, so that the loop has less to look up, or 0 if that is waste."""
     cdef Py_ssize_t block, most = 0
     for block in range(blocks):
         most = max(most, block_terms[block + 1] - block_terms[block])
-    if most in (2, 4) and 8 * block_terms[blocks] >= 7 * most * blocks:
-        gather.even_terms, block_terms[blocks] = most, most * blocks
+    return most if most in (2, 4) and 8 * block_terms[blocks] >= 7 * most * blocks else 0

@@ -48,9 +48,9 @@ cdef struct Term:
     int32_t selector[VECTOR_BYTES >> 2]
     char weights[VECTOR_BYTES]
     Py_ssize_t base
-    bint straight  # in a block's first term: in all of them, lane k takes item k
+    bint straight  # no term of the block moves an item to another lane; set in its first
 
-cdef struct Ahead:  # bytes to what will be read and written next
+cdef struct Ahead:  # bytes to what will soon be read and written, or 0 not to prefetch it
     Py_ssize_t source, target
 
 cdef struct Cursor:  # what will be written next, and how far that moves with each block
@@ -159,11 +159,6 @@ cdef inline void blend_many_taps(
         i = min(i + vectors * lanes, last)
 
 
-cdef inline Py_ssize_t block_start(Py_ssize_t block, int lanes, Py_ssize_t size) noexcept nogil:
-    """The last block of a row steps back to end with the row."""
-    return max(min(block * lanes, size - lanes), 0)
-
-
 cdef inline void add_term(
     const Term* term, const real** rows, int count, Lanes[real]* totals, bint first, bint straight
 ) noexcept nogil:
@@ -199,24 +194,27 @@ cdef inline void gather_block(
 
 
 cdef inline void gather_rows(
-    const Term* terms, const Py_ssize_t* block_terms, int even_terms, const real** rows, int count,
+    const Term* terms, const Py_ssize_t* block_terms, int terms_each, const real** rows, int count,
     real** targets, Py_ssize_t size, Py_ssize_t ahead, Cursor coming
 ) noexcept nogil:
-    """Write `size` outputs in each of `count` rows, or a vector if that is more."""
+    """Write `size` outputs in each of `count` rows, or a vector if that is more.
+
+    The last block steps back to end with the row. Only long filters are worth a test of `straight`.
+    """
     cdef const Term* term = terms + block_terms[0]
     cdef const Term* end
     cdef int row, lanes = lane_count(rows[0])
     cdef Py_ssize_t start = 0, last = max(size - lanes, 0)
     while True:
         block_terms += 1
-        end = term + even_terms if even_terms else terms + block_terms[0]
+        end = term + terms_each if terms_each else terms + block_terms[0]
         for row in range(count if ahead else 0):
             prefetch(<const char*>(rows[row] + term.base) + ahead)
         if coming.step:
             prefetch(coming.place)
             prefetch(coming.place + coming.step // 2)
             coming.place += coming.step
-        if not even_terms and term.straight:
+        if not terms_each and term.straight:
             gather_block(term, end, rows, count, targets, start, True)
         else:
             gather_block(term, end, rows, count, targets, start, False)
