@@ -11,6 +11,7 @@ from tests.arrays import (
     assert_same_bits,
     awkward,
     cases,
+    guarded,
     pick,
     random_axes,
     random_shape,
@@ -43,6 +44,22 @@ def test_matches_the_reference_in_any_layout_and_type(ops, monkeypatch, count, m
         assert_same_bits(got[0], values)
         assert_same_bits(got[1], indices.astype(dtype))
         assert_same_bits(ops.adaptive_max_pool(awkward(rng, x), size, axes=axes), values)
+    _cache.clear()
+
+
+def test_uneven_windows_with_channels_last(ops, monkeypatch):
+    for rng in cases(60):
+        lengths = rng.integers(2, 12, rng.integers(1, 4)).tolist()
+        size, axes = [pick(rng, [3, 5, 7]) for _ in lengths], range(1, len(lengths) + 1)
+        any_method(rng, monkeypatch)
+        x = values_to_pool(rng, (2, *lengths, pick(rng, [4, 8, 9, 35])))
+        windows = list(map(reference.adaptive_windows, lengths, size))
+        values, indices = reference.max_pool(x, list(axes), windows)
+        placed = guarded(rng, x.shape, x.dtype.newbyteorder(pick(rng, "==>")))
+        placed[...] = x
+        got = ops.adaptive_max_pool(placed, size, axes=list(axes), return_indices=True)
+        assert_same_bits(got[0], values)
+        np.testing.assert_array_equal(got[1], indices)
     _cache.clear()
 
 

@@ -88,7 +88,7 @@ class Blocks(NamedTuple):
         windows, deep = row.windows, self.channels > lanes  # then it skips all padding
         taps = prod(dim.mean_taps for dim in outer) * (row.mean_taps if deep else row.taps)
         filled = min(max(min(lanes // self.channels, windows.size), 1) * self.channels, lanes)
-        if filled == 1 or windows.parts > 1:
+        if filled == 1 or (windows.parts > 1 and self.channels < lanes):
             return 5 * taps + 60 + 60 / windows.size
         adjacent = windows.stride == 1 or self.channels >= lanes
         spread = (filled - self.channels) * windows.stride + self.channels  # of a vector's items
@@ -96,7 +96,8 @@ class Blocks(NamedTuple):
         inside = max(windows.size - 2 * (lanes // self.channels + windows.before), 0) / windows.size
         masking = 3 * (1 - inside) if windows.before and not deep else 0
         tap = load + 0.7 * indexed + masking + 2.5 * (taps > 32) + (taps > 100)
-        return (taps * tap + 3 + 4 * indexed) / filled + 60 / (windows.size * self.channels)
+        per_pixel = 80 + 3 * taps if windows.parts > 1 else 60 / windows.size
+        return (taps * tap + 3 + 4 * indexed) / filled + per_pixel / self.channels
 
 
 class Lines(NamedTuple):

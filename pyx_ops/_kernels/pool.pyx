@@ -100,10 +100,10 @@ cdef void pool_pixel(
 
 
 cdef void keep_real_taps(
-    const Job* job, const Row* row, Py_ssize_t start, Row* edge
+    const Job* job, const Row* row, Py_ssize_t start, Py_ssize_t length, Row* edge
 ) noexcept nogil:
-    """Make the row in which the one pixel that starts at `start` meets no padding."""
-    cdef Py_ssize_t tap, length = job.dims[job.ndim - 1].length
+    """Make the row in which the one pixel that starts at `start` reads only from 0 to `length`."""
+    cdef Py_ssize_t tap
     cdef Tap real, first = Tap(0, 0, 0)
     edge.taps, edge.tap_count = row.taps + row.tap_count, 0
     for tap in range(row.tap_count):
@@ -114,6 +114,7 @@ cdef void keep_real_taps(
             edge.tap_count += 1
     edge.source, edge.index = row.source + first.offset * job.format.size, row.index + first.index
     edge.position, edge.start, edge.stop = row.position, row.start, row.stop
+    edge.coming = row.coming
 
 
 cdef inline void pool_blocks(
@@ -144,7 +145,7 @@ cdef inline void pool_blocks(
         taken = row if 0 <= start and j <= last_plain else <const Row*>NULL
         if taken == NULL and channels > lanes:
             if not channel:
-                keep_real_taps(job, row, start, &edge)
+                keep_real_taps(job, row, start, dim.length, &edge)
             taken = &edge
         if channels < lanes and not lowest_safe <= start * channels <= highest_safe:
             for pixel in range(pixels):
@@ -217,6 +218,22 @@ cdef void list_taps(const Job* job, Row* row) noexcept nogil:
     row.tap_count = listed
 
 
+cdef void pool_adaptively(const Job* job, const Row* row) noexcept nogil:
+    """Adaptive windows differ in length, so each pixel is a row of its own."""
+    cdef const Dim* dim = &job.dims[job.ndim - 1]
+    cdef Py_ssize_t j
+    cdef Span span
+    cdef Row pixel
+    for j in range(row.start, row.stop):
+        span = window(dim, j)
+        keep_real_taps(job, row, 0, span.count, &pixel)
+        pixel.source += span.first * job.channels * job.format.size
+        pixel.index += span.first * dim.index_step
+        pixel.coming += j * job.channels * job.ahead.per_output
+        pixel.position, pixel.start, pixel.stop = row.position + j * job.channels, 0, 1
+        job.pool_row(job, &pixel, job.arrays.values)
+
+
 cdef Py_ssize_t pool_task(const void* given, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
     cdef int last = job.ndim - 1
@@ -242,7 +259,11 @@ cdef Py_ssize_t pool_task(const void* given, Py_ssize_t number, char* scratch) n
             same = min(job.last_whole + 1 - place[last - 1], left)
         place[last - 1], left = place[last - 1] + same - 1, left - same
         while True:
-            job.pool_row(job, &row, job.arrays.values)
+            row.coming = row.source + job.ahead.distance
+            if job.vectorised and job.dims[last].parts > 1:
+                pool_adaptively(job, &row)
+            else:
+                job.pool_row(job, &row, job.arrays.values)
             row.position, same = row.position + size * job.channels, same - 1
             if not same:
                 break
@@ -282,7 +303,7 @@ cdef class Pool:
         reach = (kernel - 1) * dilation + (job.pixels - 1) * stride
         job.vectorised = (
             job.filled > 1
-            and parts == 1
+            and (parts == 1 or channels >= lanes)
             and kernel <= 2 * real_taps + 2  # mostly padding: the scalar loop skips it
             and taps * kernel <= MAX_TAPS
             and furthest_index + reach * max(index_step, MAX_LANES) < MAX_MARK
@@ -290,7 +311,7 @@ cdef class Pool:
         if job.vectorised:
             self.scratch_bytes = 2 * taps * kernel * sizeof(Tap)  # for a row, and for its edge
             job.stored_pixels = ceil_div(lanes, channels)
-            job.last_inside = (length - 1 - reach + before) // stride
+            job.last_inside = (length - 1 - reach + before) // stride if parts == 1 else 0
             for lane in range(lanes):
                 pixel, channel = divmod(min(lane, job.filled - 1), channels)
                 job.lane_offsets[lane] = pixel * stride * channels + channel
@@ -312,7 +333,8 @@ cdef class Pool:
         """Set what to prefetch, from the three innermost dims."""
         cdef Job* job = &self.job
         size, plane_taps, row_taps = job.format.size, planes.taps, rows.taps
-        per_output = along.windows.stride * min(rows.windows.stride, row_taps) * size
+        along_step, row_step = (dim.windows.stride / dim.windows.parts for dim in (along, rows))
+        per_output = round(along_step * min(row_step, row_taps) * size)
         last_tap = (plane_taps - 1) * planes.step + (row_taps - 1) * rows.step
         if per_output * job.filled <= MAX_BLOCK_BYTES:
             job.ahead = Ahead(

@@ -97,7 +97,7 @@ cdef inline bint pool_run(
     cdef Py_ssize_t index_step = 0 if deep else step * dim.stride * dim.index_step
     cdef const item* source = <const item*>row.source + start * channels + channel[0]
     cdef Ahead ahead = job.ahead
-    cdef const char* coming = row.source + ahead.distance + done * ahead.per_output
+    cdef const char* coming = row.coming + done * ahead.per_output
     cdef char* indices = job.arrays.indices
     cdef const Tap* taps = row.taps
     cdef Py_ssize_t tap
@@ -177,7 +177,7 @@ cdef inline void pool_carefully(
     cdef Marks[item] shifts, winner, nan_winner, mark, inside, takes, nans, low, high
     cdef item[MAX_LANES] spare_values
     cdef int64_t[MAX_LANES] spare_indices
-    fetch(row.source + job.ahead.distance + done * job.ahead.per_output, job.ahead)
+    fetch(row.coming + done * job.ahead.per_output, job.ahead)
     shifts.load(job.lane_shifts)
     if spacing == ALTERNATE:
         shifts = reorder(shifts)

@@ -28,6 +28,7 @@ cdef struct Row:
     Span spans[MAX_POOL_DIMS]
     const char* source  # at the first real tap of the outer axes
     Py_ssize_t index  # of that tap
+    const char* coming  # to prefetch with the first pixel
     Py_ssize_t position  # of the row in the result, in items
     Py_ssize_t start, stop  # the pixels to do
     Tap* taps
