@@ -64,7 +64,7 @@ def test_a_tie_without_the_nearest_label_goes_to_the_lowest(ops):
 def test_argmax_is_resize_then_argmax(ops, count, most_items):
     for rng in cases(count):
         case = random_resizing(rng, MODES, most_items)
-        classes = pick(rng, [1, 2, 3, 7, 8, 13, 70])
+        classes = pick(rng, [1, 2, 3, 7, 8, 13, 20, 32, 70])
         profiles = random_values(rng, (9, classes), pick(rng, [*FLOATS, *FLOATS, *INTEGERS]))
         scale = np.abs(profiles.astype(float)).max()
         last = with_specials(rng, blocky(rng, profiles, case.shape), pick(rng, [0, 0, 0.01]))

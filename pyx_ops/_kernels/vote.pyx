@@ -38,6 +38,7 @@ cnp.import_array()
 
 cdef enum:
     FEW_CLASSES = 7
+    HELD_CLASSES = 32
 
 
 cdef inline int take_lowest(uint64_t* open) noexcept nogil:
@@ -190,7 +191,8 @@ cdef void load_label(const Job* job, const char* source, int64_t* label) noexcep
 
 
 cdef inline void vote_classes(
-    const Job* job, const Rows* rows, int count, int64_t* winners, real* columns
+    const Job* job, const Rows* rows, int count, int64_t* winners, real* columns,
+    Py_ssize_t width
 ) noexcept nogil:
     cdef const Dim* dim = &job.dims[job.ndim - 1]
     cdef const Py_ssize_t* firsts = dim.first + rows.start
@@ -199,8 +201,9 @@ cdef inline void vote_classes(
     cdef int64_t* agreed = &padded[1]  # each column's winner, or -1
     cdef Py_ssize_t i, j, x, at, block, first, second, low = rows.low
     cdef Py_ssize_t samples = rows.high - low, outputs = rows.stop - rows.start
-    cdef Py_ssize_t width = job.padded_classes, lanes = lane_count(columns)
-    cdef real* mixed = columns + job.window * width
+    cdef Py_ssize_t lanes = lane_count(columns)
+    cdef real[HELD_CLASSES] held
+    cdef real* mixed = &held[0] if width <= HELD_CLASSES else columns + job.window * width
     cdef Lanes[real] near, far
     cdef int64_t winner, difference
     cdef uint64_t open
@@ -286,9 +289,15 @@ cdef inline void vote_row(
     elif job.few_classes:
         vote_few(rows, count, job.classes, winners, <float*>spare)
     elif job.in_double:
-        vote_classes(job, rows, count, winners, <double*>spare)
+        vote_classes(job, rows, count, winners, <double*>spare, job.padded_classes)
+    elif count == 4 and job.padded_classes == 16:  # in a volume, so few stay in registers
+        vote_classes(job, rows, 4, winners, <float*>spare, 16)
+    elif count == 4 and job.padded_classes == 24:
+        vote_classes(job, rows, 4, winners, <float*>spare, 24)
+    elif count == 4 and job.padded_classes == HELD_CLASSES:
+        vote_classes(job, rows, 4, winners, <float*>spare, HELD_CLASSES)
     else:
-        vote_classes(job, rows, count, winners, <float*>spare)
+        vote_classes(job, rows, count, winners, <float*>spare, job.padded_classes)
 
 
 cdef inline void store_winners(
