@@ -14,6 +14,7 @@ from tests.arrays import (
     assert_same_bits,
     awkward,
     cases,
+    guarded,
     pick,
     random_axes,
     random_shape,
@@ -244,6 +245,19 @@ def test_paired_passes_change_no_bit(monkeypatch):
             results.append(pyx_ops.resize(x, size))
         assert_same_bits(*results)
     _cache.clear()
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic", "area", "spline"])
+def test_halving_a_row_gives_the_bits_of_halving_a_column(ops, mode):
+    for rng in cases(10):
+        rows, size = pick(rng, [1, 5, 30]), int(rng.integers(4, 70))
+        x = guarded(rng, (rows, 2 * size), pick(rng, FLOATS))
+        x[...] = with_specials(rng, random_values(rng, x.shape, x.dtype), 0.01)
+        columns = np.tile(x.T, 30).copy()
+        expected = ops.resize(columns, [size], axes=[0], mode=mode)[:, :rows].T
+        np.testing.assert_array_equal(ops.resize(x, [size], mode=mode), expected)
+        expected = ops.resize_backward(columns, (size, 30 * rows), mode=mode)[:, :rows].T
+        np.testing.assert_array_equal(ops.resize_backward(x, (rows, size), mode=mode), expected)
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "f2", "i4"])

@@ -305,7 +305,7 @@ cdef pack(Resize owner, const Dim* dim, const real* weights, Gather* gather):
     owner.job.stage_items = max(owner.job.stage_items, with_slack(items))
     gather.tile_blocks, gather.block_terms = blocks, starts
     pack_tiles(dim, weights, gather, starts, <Term*>NULL)
-    gather.terms_each = equal_terms(starts, count)
+    gather.terms_each = 0 if gather.is_spaced else equal_terms(starts, count)
     total = gather.terms_each * count or starts[count]
     gather.terms = <Term*>owner.hold(np.zeros((total + 1) * sizeof(Term), "u1"), "u1")
     pack_tiles(dim, weights, gather, starts, <Term*>gather.terms)

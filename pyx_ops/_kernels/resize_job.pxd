@@ -21,6 +21,7 @@ cdef struct Dim:
 cdef struct Gather:  # a table packed for each tile of its dim, with the dims inside folded in
     Py_ssize_t inner, rows  # `rows` is 0 if there is none
     Py_ssize_t terms_each  # if not 0, every block has so many
+    bint is_spaced  # some block has a `spacing`
     const Term* terms
     const Py_ssize_t* block_terms  # where each block's terms start
     const Py_ssize_t* tile_blocks

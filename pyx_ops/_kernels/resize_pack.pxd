@@ -1,6 +1,16 @@
 # A dim's table packed into the terms that a gather adds up.
 
-from pyx_ops._kernels.lanes cimport MAX_LANES, lane_count, pick_reach, real, set_pick, write_item
+from pyx_ops._kernels.lanes cimport (
+    MAX_LANES,
+    lane_count,
+    load,
+    pick_reach,
+    real,
+    reorder,
+    set_pick,
+    store,
+    write_item,
+)
 from pyx_ops._kernels.parallel cimport ceil_div
 from pyx_ops._kernels.resize_job cimport Dim, Gather, Tile
 from pyx_ops._kernels.resize_rows cimport Table, Term
@@ -12,14 +22,30 @@ cdef struct Folding:
     Py_ssize_t inner, rows
 
 
+cdef inline int spacing_of(
+    const Table* table, const Py_ssize_t* tap, const Py_ssize_t* end, const Py_ssize_t* shift,
+    Py_ssize_t inner, int lanes
+) noexcept nogil:
+    """1 or 2 if each lane has the taps of the one before, so many items on. Otherwise 0."""
+    cdef Py_ssize_t i, step, spacing = 0
+    cdef int lane
+    for lane in range(1, lanes):
+        if end[lane] - tap[lane] != end[0] - tap[0]:
+            return 0
+        for i in range(end[0] - tap[0]):
+            step = (table.index[tap[lane] + i] - table.index[tap[lane - 1] + i]) * inner
+            step += shift[lane] - shift[lane - 1]
+            spacing = spacing or step
+            if step != spacing or not 1 <= step <= 2:
+                return 0
+    return spacing
+
+
 cdef inline Py_ssize_t pack_block(
-    const Table* table, const real* weights, Folding row, Py_ssize_t block, Py_ssize_t least,
+    const Table* table, const real* weights, Folding row, Py_ssize_t block, Gather* gather,
     Term* terms
 ) noexcept nogil:
-    """Pack a block's taps into `least` terms or more, and return how many.
-
-    With NULL `terms`, only count.
-    """
+    """Pack a block's taps into terms and return how many. With NULL `terms`, only count."""
     cdef int lane, lanes = lane_count(weights)
     cdef Py_ssize_t size = row.rows * row.outputs * row.inner
     cdef Py_ssize_t first = max(min(block * lanes, size - lanes), 0)  # as `gather_rows` steps
@@ -31,7 +57,6 @@ cdef inline Py_ssize_t pack_block(
     cdef Py_ssize_t channel = first % row.inner, j = first // row.inner % row.outputs
     cdef Py_ssize_t origin = first // row.inner // row.outputs * row.inputs - row.low
     cdef real weight
-    cdef bint straight = True
     for lane in range(lanes):
         item[lane] = 0
         tap[lane], shift[lane] = table.starts[row.start + j], origin * row.inner + channel
@@ -40,28 +65,31 @@ cdef inline Py_ssize_t pack_block(
         j += channel == 0
         if j == row.outputs:
             j, origin = 0, origin + row.inputs
+    cdef int spacing = spacing_of(table, tap, end, shift, row.inner, lanes)
+    gather.is_spaced |= spacing > 0
     while True:
         base = -1
         for lane in range(lanes):
             if tap[lane] < end[lane]:
                 item[lane] = table.index[tap[lane]] * row.inner + shift[lane]
                 base = item[lane] if base < 0 else min(base, item[lane])
-        if base < 0 and count >= least:
+        if base < 0 and count >= gather.terms_each:
             return count
         for lane in range(lanes):
             offset, weight = 0, -0.0
-            if tap[lane] < end[lane] and item[lane] - base < pick_reach(weights):
+            if tap[lane] < end[lane] and (spacing or item[lane] - base < pick_reach(weights)):
                 offset, weight = item[lane] - base, weights[tap[lane]]
                 tap[lane] += 1
             elif count == 0 and tap[lane] == end[lane]:
                 weight = 0.0  # an output with no taps is +0.0
-            straight &= offset == lane and weight != 0
             if terms != NULL:
                 set_pick(weights, terms[count].selector, lane, offset)
                 write_item(<real*>terms[count].weights + lane, weight)
                 terms[count].base = max(base, 0)
         if terms != NULL:
-            terms[0].straight = straight
+            terms[count].spacing = spacing
+            if spacing == 2:  # into the order that `load_evens` gives
+                store(<real*>terms[count].weights, reorder(load(<real*>terms[count].weights)))
         count += 1
 
 
@@ -80,7 +108,7 @@ cdef inline Py_ssize_t count_blocks(
 
 
 cdef inline void pack_tiles(
-    const Dim* dim, const real* weights, const Gather* gather, Py_ssize_t* block_terms, Term* terms
+    const Dim* dim, const real* weights, Gather* gather, Py_ssize_t* block_terms, Term* terms
 ) noexcept nogil:
     """Set where each block's terms start, and unless `terms` is NULL, those."""
     cdef const Py_ssize_t* blocks = gather.tile_blocks
@@ -96,7 +124,7 @@ cdef inline void pack_tiles(
         for block in range(blocks[number], blocks[number + 1]):
             done = block_terms[block]
             block_terms[block + 1] = done + pack_block(
-                &dim.table, weights, row, block - blocks[number], gather.terms_each,
+                &dim.table, weights, row, block - blocks[number], gather,
                 terms + done if terms != NULL else terms
             )
 

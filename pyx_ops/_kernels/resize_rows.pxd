@@ -10,11 +10,13 @@ from pyx_ops._kernels.lanes cimport (
     half,
     lane_count,
     load,
+    load_evens,
     load_for,
     pick,
     prefetch,
     read_item,
     real,
+    reorder,
     splat,
     store,
     widen,
@@ -48,7 +50,7 @@ cdef struct Term:
     int32_t selector[VECTOR_BYTES >> 2]
     char weights[VECTOR_BYTES]
     Py_ssize_t base
-    bint straight  # no term of the block moves an item to another lane; set in its first
+    int spacing  # unless 0, lane k takes item k * spacing, in every term of the block
 
 cdef struct Ahead:  # bytes to what will soon be read and written, or 0 not to prefetch it
     Py_ssize_t source, target
@@ -160,14 +162,16 @@ cdef inline void blend_many_taps(
 
 
 cdef inline void add_term(
-    const Term* term, const real** rows, int count, Lanes[real]* totals, bint first, bint straight
+    const Term* term, const real** rows, int count, Lanes[real]* totals, bint first, int spacing
 ) noexcept nogil:
     cdef Lanes[real] product, weights = load(<const real*>term.weights)
     cdef Marks[real] active = weights.nonzero()
     cdef int row
     for row in range(count):
-        if straight:
+        if spacing == 1:
             product = load(rows[row] + term.base) * weights
+        elif spacing == 2:
+            product = load_evens(rows[row] + term.base) * weights
         else:
             product = pick(rows[row] + term.base, term.selector).only(active) * weights
         totals[row] = product if first else totals[row] + product
@@ -175,7 +179,7 @@ cdef inline void add_term(
 
 cdef inline void gather_block(
     const Term* term, const Term* end, const real** rows, int count, real** targets,
-    Py_ssize_t start, bint straight
+    Py_ssize_t start, int spacing
 ) noexcept nogil:
     """Write one block of outputs at `start` in each of `count` rows."""
     cdef Lanes[real] totals[GATHER_ROWS]
@@ -184,13 +188,13 @@ cdef inline void gather_block(
         for row in range(count):
             totals[row] = splat(<real>0)
     else:
-        add_term(term, rows, count, totals, True, straight)
+        add_term(term, rows, count, totals, True, spacing)
         term += 1
         while term != end:
-            add_term(term, rows, count, totals, False, straight)
+            add_term(term, rows, count, totals, False, spacing)
             term += 1
     for row in range(count):
-        store(targets[row] + start, totals[row])
+        store(targets[row] + start, reorder(totals[row]) if spacing == 2 else totals[row])
 
 
 cdef inline void gather_rows(
@@ -199,7 +203,7 @@ cdef inline void gather_rows(
 ) noexcept nogil:
     """Write `size` outputs in each of `count` rows, or a vector if that is more.
 
-    The last block steps back to end with the row. Only long filters are worth a test of `straight`.
+    The last block steps back to end with the row. With `terms_each`, none has a `spacing`.
     """
     cdef const Term* term = terms + block_terms[0]
     cdef const Term* end
@@ -214,10 +218,12 @@ cdef inline void gather_rows(
             prefetch(coming.place)
             prefetch(coming.place + coming.step // 2)
             coming.place += coming.step
-        if not terms_each and term.straight:
-            gather_block(term, end, rows, count, targets, start, True)
+        if terms_each or not term.spacing:
+            gather_block(term, end, rows, count, targets, start, 0)
+        elif term.spacing == 1:
+            gather_block(term, end, rows, count, targets, start, 1)
         else:
-            gather_block(term, end, rows, count, targets, start, False)
+            gather_block(term, end, rows, count, targets, start, 2)
         if start == last:
             return
         term, start = end, min(start + lanes, last)
